@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +77,7 @@ def enrol(
         except Unusable as advice:
             raise DoorvaultError(str(advice) if keep else f"{advice}; {OTHER_WAYS}") from None
     say(_enrolled(person))
+    _tell_if_new(person)
     if keep and (files["finger2"] or "finger2" in take):
         tell("The second finger is an ordinary one, even if it replaced a duress finger.")
     if person["pin"]:
@@ -135,7 +137,10 @@ def import_people(table: Path, groups: list[str], replace: bool, dpi: float | No
                         if entry.fault:
                             raise DoorvaultError(entry.fault)
                         files.setdefault(entry.trait, []).append(entry.file)
-                    line, enrolled = _enrolled(door.enrol(name, read_files(files, dpi), replace, terms)), enrolled + 1
+                    person = door.enrol(name, read_files(files, dpi), replace, terms)
+                    line, enrolled = _enrolled(person), enrolled + 1
+                    with tqdm.external_write_mode():
+                        _tell_if_new(person)
                 report = say
             except DoorvaultError as error:
                 line, failed, report = f"{name}: {error}", failed + 1, complain
@@ -154,7 +159,9 @@ def import_people(table: Path, groups: list[str], replace: bool, dpi: float | No
 def add(name: str, terms: dict[str, Any]) -> None:
     """Add a person who will enrol later, or use a fob or a code."""
     with service(write=True) as door:
-        say(f"added {door.add(name, terms)['name']}")
+        person = door.add(name, terms)
+    say(f"added {person['name']}")
+    _tell_if_new(person)
 
 
 @click.command()
@@ -194,6 +201,18 @@ def people(as_json: bool) -> None:
 
 def _enrolled(person: dict[str, Any]) -> str:
     return f"enrolled {person['name']}: {', '.join(person['traits'])}"
+
+
+def _tell_if_new(person: dict[str, Any]) -> None:
+    """A mistyped name creates a person, which must not pass unnoticed."""
+    if not person.get("created"):
+        return
+    tell(f"Created a new person, {person['name']}: {summary(person)}.")
+    if not person["groups"]:
+        tell(f"To let them in, run: doorvault amend {shlex.quote(person['name'])} --group GROUP")
+    if similar := person["similar"]:
+        undo = f"doorvault revoke {shlex.quote(person['name'])}"
+        tell(f"Did you mean {' or '.join(similar)}? If so, run `{undo}` and try again with that name.")
 
 
 COMMANDS = [enrol, import_people, add, rename, revoke, people]

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from flask import Blueprint, Response, g, redirect, render_template, request, url_for
-from flask.typing import ResponseReturnValue
+from flask import Blueprint, Response, g, render_template, request
 
-from device.console import admin_api, backup_api, door_api, people_api
+from device.console import admin_api, backup_api, door_api, people_api, roster
 from device.console.context import console, door
-from device.console.guards import ROSTER_BYTES, allow
+from device.console.guards import allow
 from device.console.people_api import PAGE
 from device.console.wording import SHOWN
 from device.errors import DoorvaultError
@@ -19,6 +18,7 @@ from device.service.backup_acts import UPLOAD_MB
 from device.service.log_csv import csv_lines
 
 pages = Blueprint("pages", __name__)
+pages.add_url_rule("/roster", view_func=roster.roster, methods=["GET", "POST"])
 
 
 @pages.get("/")
@@ -61,24 +61,6 @@ def enrolment() -> str:
 def preview() -> Response:
     guide = people_api.own_guide()
     return Response(door().preview(guide.token, guide.previewed or "face"), mimetype="image/jpeg")
-
-
-@pages.route("/roster", methods=["GET", "POST"])
-@allow("owner", body=ROSTER_BYTES)
-def roster() -> ResponseReturnValue:
-    if request.method != "POST":
-        return render_template("roster.html")
-    try:
-        csv = request.files["file"].read().decode("utf-8-sig") if "file" in request.files else request.form["csv"]
-        plan = people_api.sync_roster(csv, request.form.get("confirm"))
-    except UnicodeDecodeError:
-        return render_template("roster.html", error="the roster is not UTF-8 text; save it as CSV UTF-8"), 400
-    except DoorvaultError as error:
-        return render_template("roster.html", error=f"nothing was changed: {error}"), 400
-    if not plan["applied"]:
-        return render_template("roster.html", plan=plan, csv=csv)
-    g.caller.notice = {"done": f"The roster is applied: {len(plan['changes'])} changed."}
-    return redirect(url_for(".people"), 303)
 
 
 @pages.get("/schedules")

@@ -1,9 +1,7 @@
-"""The operations on people: their terms, fobs and codes, their enrolment, and the roster."""
+"""The operations on people: their terms, fobs and codes, and their enrolment."""
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
 from typing import Annotated, Any
 
 from flask import g, url_for
@@ -11,10 +9,8 @@ from pydantic import Field
 
 from device.console.context import console, door
 from device.console.enrolment import Guide
-from device.console.guards import ROSTER_BYTES
 from device.console.operation import Fields, found, operation
 from device.errors import DoorvaultError
-from device.service.roster_acts import read_roster
 
 PAGE = 50
 
@@ -88,19 +84,6 @@ def issue_fob(person_id: str, number: str) -> dict[str, Any]:
 def withdraw(person_id: str, what: str) -> dict[str, Any]:
     """Erase a person's "face", further trait, "fob" or "code", and leave the rest."""
     return door().withdraw(_name(person_id), what)
-
-
-@operation("POST /roster", "owner", body=ROSTER_BYTES)
-def sync_roster(csv: str, confirm: str | None = None) -> dict[str, Any]:
-    """Preview a roster. Send it again with the preview's `confirm` to apply it."""
-    with os.fdopen(os.memfd_create("roster"), "wb", buffering=0) as file:  # A file that lies in memory only.
-        file.write(csv.encode())
-        path = Path(f"/proc/self/fd/{file.fileno()}")
-        try:
-            lines = read_roster(path)
-        except DoorvaultError as error:
-            raise DoorvaultError(str(error).replace(str(path), "the roster")) from None
-    return door().sync_roster(lines, confirm)
 
 
 @operation("POST /people/<person_id>/enrolment", "enroller", "", then=lambda _: url_for("pages.enrolment"))

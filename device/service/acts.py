@@ -6,13 +6,15 @@ import copy
 import os
 import pwd
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from device.access.rules import Group
 from device.errors import DoorvaultError
 from device.service.ports import Doorway, Recognition
 from device.store import names
+from device.store.database import StoreFault
 from device.store.people import Person
 from device.store.store import Store
 
@@ -46,6 +48,16 @@ class Acts:
 
     def _log(self, kind: str, person: str | None = None, **detail: object) -> None:
         self._store.audit.append(kind, person, detail | self._actor)
+
+    @contextmanager
+    def _change(self) -> Iterator[None]:
+        try:
+            with self._store.transaction():
+                yield
+        except StoreFault as fault:  # A door that cannot be told to lock must not stand open.
+            self._door.review(str(fault))
+            raise
+        self._door.review()
 
     def _named(self, name: str) -> Person:
         if person := self._store.people.named(name):

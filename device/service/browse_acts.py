@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import statistics
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -12,7 +11,7 @@ from typing import Any
 from device.access.hours import parse_date
 from device.service.acts import Acts
 from device.service.person_acts import describe
-from device.store import history
+from device.store import history, names
 from device.store.audit import Event
 
 LONGEST_PAGE = 1000
@@ -29,12 +28,12 @@ class BrowseActs(Acts):
 
     def find_people(self, text: str = "", group: str = "", offset: int = 0, limit: int = 50) -> dict[str, Any]:
         """Those whose name or member number holds every word of `text`, whatever its case and accents."""
-        words, found = _bare(text).split(), self._store.people.everyone()
+        words, found = names.bare(text).split(), self._store.people.everyone()
         if group:
             group_id = self._group(group)[0]
             found = [person for person in found if group_id in person.groups]
         for word in words:
-            found = [person for person in found if word in _bare(f"{person.name} {person.member or ''}")]
+            found = [person for person in found if word in names.bare(f"{person.name} {person.member or ''}")]
         groups = self._store.rules.read().groups
         return {"total": len(found), "people": [describe(person, groups) for person in found[offset : offset + limit]]}
 
@@ -109,9 +108,3 @@ def _struggles(visits: Sequence[Event]) -> tuple[Counter[str], Counter[str]]:
             struggles[visit.person] += missed is not None and 0 <= visit.time - missed <= RETRY_SECONDS
         missed = visit.time if visit.kind == "refused" and not visit.person else None
     return entries, struggles
-
-
-def _bare(text: str) -> str:
-    if text.isascii():
-        return text.lower()
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))

@@ -15,6 +15,7 @@ from device.access.rules import Group
 from device.errors import DoorvaultError
 from device.recognition.record import FINGERS, lead_of, without
 from device.service.acts import Acts
+from device.service.newcomers import newcomer, similar_names, starting_groups
 from device.store import names
 from device.store.keys import Damaged
 from device.store.people import Person
@@ -37,11 +38,16 @@ class PersonActs(Acts):
 
     def add(self, name: str, terms: Terms | None = None) -> dict[str, Any]:
         with self._store.transaction():
-            person = self._with_terms(self._store.people.new(name), terms)
+            person = self._with_terms(newcomer(self._store, name), terms)
             self._store.people.save(person)
             self._log("added", person.id)
             self._log_terms(person, terms)
-        return self._describe(person)
+        return self._describe_new(person)
+
+    def starting_groups(self) -> list[str]:
+        """The names of the groups that a new person gets if none is named."""
+        groups = self._store.rules.read().groups
+        return [groups[group].name for group in starting_groups(self._store)]
 
     def amend(self, name: str, terms: Terms) -> dict[str, Any]:
         with self._store.transaction():
@@ -139,6 +145,8 @@ class PersonActs(Acts):
                     changes[term] = {"time": time.time(), **self._actor} if value else None
                 case _:
                     raise DoorvaultError(f"{term} is not one of a person's terms, or cannot have that value")
+        if "suspended" in changes:
+            changes["suspended_by_roster"] = False
         person = replace(person, **changes)
         if person.starts and person.ends and person.ends < person.starts:
             raise DoorvaultError(f"the end date, {person.ends}, is before the start date, {person.starts}")
@@ -161,6 +169,9 @@ class PersonActs(Acts):
                 self._log(yes if terms.pop(term) else no, person.id)
         if terms:
             self._log("amended", person.id, reason=", ".join(terms))
+
+    def _describe_new(self, person: Person) -> dict[str, Any]:
+        return self._describe(person) | {"created": True, "similar": similar_names(self._store, person)}
 
     def _describe(self, person: Person) -> dict[str, Any]:
         return describe(person, self._store.rules.read().groups)

@@ -15,6 +15,7 @@ from device.access.rules import Group
 from device.errors import DoorvaultError
 from device.inputs.table import read_table
 from device.service.acts import Acts
+from device.service.newcomers import ROSTER_USED, newcomer
 from device.store import names
 from device.store.people import Person
 
@@ -62,6 +63,7 @@ class RosterActs(Acts):
         for change, telling in zip(changes, told, strict=True):
             self._store.people.save(change.new)
             self._log(telling["action"], change.new.id, reason=f"by the roster: {', '.join(telling['terms'])}")
+        self._store.database.set_fact(ROSTER_USED, 1)
         self._log("roster-synced", reason=f"{len(changes)} changed")
 
     def _changes(
@@ -82,7 +84,7 @@ class RosterActs(Acts):
                 if namesake and namesake is not old:
                     theirs = f"the member number {namesake.member}" if namesake.member else "no member number"
                     raise DoorvaultError(f"{name} is already here, with {theirs}; change that, or this name")
-                new = replace(old or replace(self._store.people.new(name), member=number), name=name)
+                new = replace(old or replace(newcomer(self._store, name, by_roster=True), member=number), name=name)
                 new = _with_cells(new, cells, group_ids)
             except DoorvaultError as error:
                 raise DoorvaultError(f"line {line}: {error}") from None

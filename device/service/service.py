@@ -12,6 +12,8 @@ from device.service.backup_acts import BackupActs
 from device.service.browse_acts import LONGEST_PAGE, BrowseActs
 from device.service.guide_acts import GuideActs
 from device.service.live import Desk
+from device.service.lock_acts import LockActs
+from device.service.newcomers import newcomer, starting_groups
 from device.service.person_acts import PersonActs, Terms
 from device.service.policy_acts import PolicyActs
 from device.service.ports import Doorway, Recognition, Sensors
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from device.traits.base import Sample
 
 
-class Service(PersonActs, RuleActs, RosterActs, BrowseActs, GuideActs, BackupActs, PolicyActs, TerminalActs):
+class Service(PersonActs, RuleActs, LockActs, RosterActs, BrowseActs, GuideActs, BackupActs, PolicyActs, TerminalActs):
     def __init__(self, store: Store, recognition: Recognition, sensors: Sensors, door: Doorway) -> None:
         super().__init__(store, recognition, door)
         self._desk = Desk(sensors)
@@ -55,7 +57,7 @@ class Service(PersonActs, RuleActs, RosterActs, BrowseActs, GuideActs, BackupAct
         check_counts(samples)
         with self._enrolling:
             known = self._enrollable(name, replace)
-            person = self._foresee(known or self._store.people.new(name), terms, sealing)
+            person = self._foresee(known or newcomer(self._store, name), terms, sealing)
             keeping = self._store.people.record(person.id) if PROOF in samples else None
             if PROOF in samples and not keeping:
                 raise DoorvaultError(f"{person.name} is not enrolled, so there is nothing to keep")
@@ -68,7 +70,9 @@ class Service(PersonActs, RuleActs, RosterActs, BrowseActs, GuideActs, BackupAct
                 whose = owner.name if owner else "someone else"
                 raise DoorvaultError(f"this {lead if lead in TRAITS else 'finger'} is already enrolled, for {whose}")
             with self._store.transaction():
-                current = self._store.people.get(person.id) if known else person
+                # A group or a roster may have come during the slow part.
+                unknown = dataclasses.replace(person, groups=starting_groups(self._store))
+                current = self._store.people.get(person.id) if known else unknown
                 if current is None:
                     raise DoorvaultError(f"{person.name} was revoked during the enrolment")
                 if keeping and current.traits != person.traits:
@@ -82,14 +86,14 @@ class Service(PersonActs, RuleActs, RosterActs, BrowseActs, GuideActs, BackupAct
                 self._log("enrolled", person.id, traits=traits, replaced=bool(current.traits))
                 self._log_terms(person, terms)
             self._recognition.refresh(person.id)
-        return self._describe(person)
+        return self._describe(person) if known else self._describe_new(person)
 
     def begin_sitting(
         self, name: str, replace: bool = False, terms: Terms | None = None, sealing: Mapping[str, str] | None = None
     ) -> dict[str, Any]:
         """Starts an enrolment at the sensors. They are lost to the door until `end_sitting` or an idle minute."""
         known = self._enrollable(name, replace)
-        self._foresee(known or self._store.people.new(name), terms, sealing)
+        self._foresee(known or newcomer(self._store, name), terms, sealing)
         self._log("enrolling")
         sitting = self._sit(name, replace, terms, known.id if known else None)
         sitting.sealing, sitting.lead = sealing, lead_of(known.traits if known else ())

@@ -28,6 +28,13 @@ def key(name: str) -> str:
     return " ".join(folded.translate(dict.fromkeys(map(ord, JOINERS))).split())
 
 
+def bare(text: str) -> str:
+    """The text without case or accents, for searching."""
+    if text.isascii():
+        return text.lower()
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+
+
 def plain(text: str) -> str:
     """One line that a terminal cannot take for commands."""
     return "".join(c if c.isprintable() or c in JOINERS else ascii(c)[1:-1] for c in text)

@@ -34,6 +34,8 @@ class Person:
     ends: str | None = None
     """The first and last day, in ISO form."""
     suspended: bool = False
+    suspended_by_roster: bool = False
+    """The suspension is a roster's, so a roster may end it. An administrator's is ended only by an administrator."""
     member: str | None = None
     consent: dict[str, Any] | None = None
     """When it was recorded, and by whom."""

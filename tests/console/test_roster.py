@@ -44,7 +44,7 @@ def test_those_who_are_missing_are_suspended_until_the_roster_says_otherwise(web
     assert standing(web) == [
         ("2", "p02", ["staff"], None, True),
         ("1", "renamed", ["default"], "2040-01-31", False),
-        (None, "visitor", ["default"], None, False),
+        (None, "visitor", [], None, False),
     ]
     assert sync("member,name\n1,renamed\n2,p02\n")["changes"] == []
     assert [one["action"] for one in sync("member,name,suspended\n1,renamed,no\n2,p02,No\n")["changes"]] == ["resumed"]

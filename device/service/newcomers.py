@@ -1,0 +1,50 @@
+"""What a new person starts with. A mistyped name creates a person, so that must not be enough to give access."""
+
+from __future__ import annotations
+
+import difflib
+from dataclasses import replace
+
+from device.access.rules import DEFAULT_GROUP
+from device.store import names
+from device.store.people import Person
+from device.store.store import Store
+
+ROSTER_USED = "roster used"
+"""The name of the stored fact that a roster has been applied to this door."""
+SIMILARITY = 0.8
+MOST_SIMILAR = 3
+
+
+def newcomer(store: Store, name: str, *, by_roster: bool = False) -> Person:
+    """A person who is not yet stored, in the groups that they get if none is named."""
+    return replace(store.people.new(name), groups=starting_groups(store, by_roster=by_roster))
+
+
+def starting_groups(store: Store, *, by_roster: bool = False) -> list[str]:
+    """The default group, unless this door decides who comes in by groups of its own or by a roster."""
+    has_own_groups = len(store.rules.read().groups) > 1
+    return [] if has_own_groups or (has_had_roster(store) and not by_roster) else [DEFAULT_GROUP]
+
+
+def has_had_roster(store: Store) -> bool:
+    """Version 0.1.0 recorded a roster only in the log."""
+    return bool(store.database.fact(ROSTER_USED) or store.audit.events(0, 1, kind="roster-synced"))
+
+
+def similar_names(store: Store, person: Person) -> list[str]:
+    """The names of others that this person's name could be a slip for, closest first."""
+    others = {_comparable(other.name): other.name for other in store.people.everyone() if other.id != person.id}
+    wanted = _comparable(person.name)
+    # Names that differ only in their digits, such as p01 and p02, belong to a numbered series.
+    unnumbered = [other for other in others if _without_digits(other) != _without_digits(wanted) or other == wanted]
+    return [others[other] for other in difflib.get_close_matches(wanted, unnumbered, MOST_SIMILAR, SIMILARITY)]
+
+
+def _comparable(name: str) -> str:
+    """Without case, accents, commas or word order, so that "Berg, Zoë" equals "zoe berg"."""
+    return " ".join(sorted(names.bare(name).replace(",", " ").split()))
+
+
+def _without_digits(name: str) -> str:
+    return "".join(character for character in name if not character.isdigit())
