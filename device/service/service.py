@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from device.errors import DoorvaultError
 from device.recognition.record import DURESS, DURESS_SLOT, PROOF, Record, lead_of
 from device.service.backup_acts import BackupActs
-from device.service.browse_acts import LONGEST_PAGE, BrowseActs
+from device.service.browse_acts import BrowseActs
 from device.service.guide_acts import GuideActs
 from device.service.live import Desk
 from device.service.lock_acts import LockActs
+from device.service.log_acts import LogActs
 from device.service.newcomers import newcomer, starting_groups
 from device.service.person_acts import PersonActs, Terms
 from device.service.policy_acts import PolicyActs
@@ -29,7 +30,9 @@ if TYPE_CHECKING:
     from device.traits.base import Sample
 
 
-class Service(PersonActs, RuleActs, LockActs, RosterActs, BrowseActs, GuideActs, BackupActs, PolicyActs, TerminalActs):
+class Service(
+    PersonActs, RuleActs, LockActs, RosterActs, BrowseActs, LogActs, GuideActs, BackupActs, PolicyActs, TerminalActs
+):
     def __init__(self, store: Store, recognition: Recognition, sensors: Sensors, door: Doorway) -> None:
         super().__init__(store, recognition, door)
         self._desk = Desk(sensors)
@@ -120,29 +123,6 @@ class Service(PersonActs, RuleActs, LockActs, RosterActs, BrowseActs, GuideActs,
 
     def end_sitting(self, token: str) -> None:
         self._desk.end(token)
-
-    def events(
-        self, after: int = 0, limit: int = LONGEST_PAGE, name: str | None = None, kind: str | None = None
-    ) -> list[dict[str, Any]]:
-        """One page, oldest first. Names are looked up as they are now; the log itself holds none."""
-        events = self._store.audit.events(after, max(0, min(limit, LONGEST_PAGE)), person=self._id(name), kind=kind)
-        people = {who: self._store.people.get(who) for who in {event.person for event in events} if who}
-        return [
-            {"seq": event.seq, "time": event.time, "kind": event.kind, "person": person and person.name, **event.detail}
-            for event in events
-            for person in [people.get(event.person or "")]
-        ]
-
-    def before_last(self, count: int, name: str | None = None, kind: str | None = None) -> int:
-        """The `after` from which `events` gives the newest `count`."""
-        return self._store.audit.before_last(count, person=self._id(name), kind=kind)
-
-    def verify_log(self) -> dict[str, Any]:
-        head = self._store.audit.verify()
-        return {"first": head.base + 1, "last": head.last, "link": head.last_link.hex()}
-
-    def _id(self, name: str | None) -> str | None:
-        return None if name is None else self._named(name).id
 
     def _foresee(self, person: Person, terms: Terms | None, sealing: Mapping[str, str] | None) -> Person:
         """Names a slip before the slow part."""
