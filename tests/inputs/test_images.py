@@ -1,8 +1,10 @@
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from device.errors import DoorvaultError
 from device.inputs.images import read_sample
@@ -43,6 +45,35 @@ def test_a_phone_picture_is_turned_upright_and_reduced(tmp_path):
 def test_resolution(tmp_path, tag, flag, dpi):
     Image.fromarray(GREY).save(tmp_path / "a.png", dpi=(tag, tag))
     assert read_sample(tmp_path / "a.png", flag).dpi == dpi
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_exif_orientation_is_undone(tmp_path, name, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(GREY).save(tmp_path / "reference.png", exif=exif)
+    Image.fromarray(GREY).save(tmp_path / name, exif=exif)
+    with Image.open(tmp_path / "reference.png") as reference:
+        assert np.array_equal(read_sample(tmp_path / name).pixels, ImageOps.exif_transpose(reference))
+
+
+def test_reducing_in_strips_equals_reducing_whole(tmp_path):
+    image = Image.fromarray(np.tile(GREY, (75, 2))[:4499])
+    image.save(tmp_path / "tall.png")
+    assert np.array_equal(read_sample(tmp_path / "tall.png").pixels, image.reduce(3))
+
+
+@pytest.mark.parametrize(("mode", "name"), [("RGBA", "a.png"), ("I;16", "a.png"), ("CMYK", "a.jpg")])
+def test_the_largest_image_is_read_in_600_mb(tmp_path, mode, name):
+    Image.new(mode, (7200, 7200)).save(tmp_path / name, compress_level=1)
+    script = (
+        "import resource, sys; from device.inputs.images import read_sample;"
+        "resource.setrlimit(resource.RLIMIT_AS, (600 << 20, 600 << 20)); print(read_sample(sys.argv[1]).pixels.shape)"
+    )
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / name], capture_output=True, env=one_thread)
+    assert done.stdout == b"(1800, 1800)\n", done.stderr
 
 
 def truncated(path):
