@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from device.traits.base import Sample
 
 LONGEST_LINE = 200
+FINGERS = ("finger", "finger2", DURESS)
+USUAL_DPI = (400, 750)
+FEWEST_TO_DOUBT_A_TAG = 3
+"""One touch says too little about a finger's ridge spacing."""
 
 
 class ImageLists(click.Command):
@@ -54,7 +58,25 @@ def read_files(files: Mapping[str, Sequence[Path]], dpi: float | None) -> dict[s
         if len(paths) > MOST_SAMPLES:
             raise DoorvaultError(f"{trait} can have at most {MOST_SAMPLES} images, and has {len(paths)}")
     # One file named three times is one touch.
-    return {trait: [read_sample(path, dpi) for path in dict.fromkeys(paths)] for trait, paths in files.items() if paths}
+    read = {trait: [read_sample(path, dpi) for path in dict.fromkeys(paths)] for trait, paths in files.items() if paths}
+    if dpi is None:
+        for trait in FINGERS:
+            _check_tags(trait, read.get(trait, ()))
+    return read
+
+
+def _check_tags(trait: str, samples: Sequence[Sample]) -> None:
+    """Image editors often write 300 dpi into a file, whatever the scanner's resolution was."""
+    unusual = [one for one in samples if not one.fps and not USUAL_DPI[0] < one.dpi < USUAL_DPI[1]]
+    if len(unusual) < FEWEST_TO_DOUBT_A_TAG:
+        return
+    from device.traits.finger.spacing import tag_is_doubtful
+
+    if tag_is_doubtful(unusual):
+        raise DoorvaultError(
+            f"the {trait} images are tagged {unusual[0].dpi:g} dpi, but the spacing of their ridges suggests about 500: "
+            "give the true resolution with --dpi"
+        )
 
 
 def ask_unseen(what: str, twice: bool = False) -> str:

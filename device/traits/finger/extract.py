@@ -48,7 +48,7 @@ class Print:
 
 
 def extract(sample: Sample) -> Print:
-    signal, contrast, mask, origin = _cut_out(*ridges.band_pass(_at_500_dpi(sample)))
+    signal, contrast, mask, origin = _cut_out(*ridges.band_pass(at_500_dpi(sample)))
     signal = ridges.normalise(signal, contrast)
     flow = ridges.orientation(ridges.flow_vectors(signal))
     smoothed = ridges.smooth_along(signal, flow, mask)
@@ -61,7 +61,7 @@ def extract(sample: Sample) -> Print:
     return Print(minutiae.refine(marks, enhanced, flow, period, clarity, contrast), flow, period, clarity, origin)
 
 
-def _at_500_dpi(sample: Sample) -> NDArray[np.uint8]:
+def at_500_dpi(sample: Sample) -> NDArray[np.uint8]:
     if not LOWEST_DPI <= sample.dpi <= HIGHEST_DPI:
         raise Unusable(f"a fingerprint must be {LOWEST_DPI} to {HIGHEST_DPI} dpi, not {sample.dpi:g}")
     height, width = (round(side * DPI / sample.dpi) for side in sample.pixels.shape[:2])

@@ -15,6 +15,7 @@ from device.traits.finger import align, chaff, matcher, pose, template
 from device.traits.finger.extract import Print, extract
 from device.traits.finger.mosaic import mosaic
 from device.traits.finger.ridges import Plane
+from device.traits.finger.spacing import resolution_fault
 
 TOUCHES, MOST_TOUCHES = 3, 12
 FEWEST_MINUTIAE = 5
@@ -30,6 +31,8 @@ class Touch:
     """A print, and the forms of it that the index, the vaults and the matcher take, each made when first needed."""
 
     print: Print
+    sample: Sample | None = None
+    """The image that the print came from, for checking its resolution at enrolment."""
 
     @cached_property
     def flow(self) -> Plane:
@@ -70,13 +73,16 @@ class FingerTrait:
     """With the right face, a stranger's finger must pass in under 1 visit in 10,000: docs/fusion.md has the sum."""
 
     def extract(self, sample: Sample) -> Touch:
-        touch = Touch(extract(sample))
+        touch = Touch(extract(sample), sample)
         if len(touch.query.minutiae) < FEWEST_MINUTIAE:
             raise Unusable("too few ridges can be read: wipe the sensor and the finger, and press the pad down flat")
         return touch
 
     def appraise(self, features: Touch) -> dict[str, float]:
         finger = features.print
+        # Only enrolment checks this. A record made at a wrong resolution still opens to touches at that resolution.
+        if features.sample and (fault := resolution_fault(features.sample, finger.area)):
+            raise Unusable(fault)
         if finger.area < LEAST_AREA:
             raise Unusable("too little of the finger can be read: lay the pad flat, not the tip, and press firmly")
         clarity = float(np.median(finger.clarity[finger.clarity > 0]))
