@@ -95,7 +95,7 @@ def calibrate(
     from device.fusion.training import Choices
     from device.inputs.scores import read_scores
 
-    table = read_scores(scores, matchers)
+    table = read_scores(scores, matchers, tell)
     traits = [[name.strip().casefold() for name in text.split(",")] for text in trait]
     require_known([*seconds, *(name for names in traits for name in names)], table.matchers)
     policy = calibrate(table, rule, far or 1.0, Choices(seconds, depth, failure, traits, false_accept_cost, closed_set))

@@ -3,71 +3,90 @@
 from __future__ import annotations
 
 import hashlib
-import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from datetime import date
 from typing import Any
 
 from device.access.hours import parse_date
 from device.access.rules import Group
 from device.errors import DoorvaultError
-from device.inputs.table import read_table
+from device.inputs.access_columns import GROUP_SEPARATORS
+from device.inputs.roster import Line
 from device.service.acts import Acts
 from device.service.newcomers import ROSTER_USED, newcomer
+from device.service.roster_suspensions import RosterSuspensions
 from device.store import names
 from device.store.people import Person
 
-MOST_ROWS = 20_000
 TERMS = ("name", "groups", "starts", "ends", "suspended")
-YES, NO = ("yes", "y", "true", "1"), ("no", "n", "false", "0", "")
-
-Line = tuple[int, Mapping[str, str]]
+FEWEST_LOSSES = 3
+"""Changes of groups or dates need a go-ahead only from this many people, so that a small door is seldom asked."""
+MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Change:
+    """One person before and after a roster. A newcomer has no `old`."""
+
     old: Person | None
     new: Person
 
 
-def read_roster(path: Path) -> list[Line]:
-    rows = read_table(path, ("member", "name"))
-    if not 0 < len(rows) <= MOST_ROWS:
-        raise DoorvaultError(f"a roster needs 1 to {MOST_ROWS} people, and this has {len(rows)}")
-    # Passing over "group" or "end date" would let people in at all hours, for good.
-    for column, term in itertools.product(rows[0].cells, TERMS[1:]):
-        if column.startswith(term.removesuffix("ed").removesuffix("s")) and term not in rows[0].cells:
-            raise DoorvaultError(f"call the column {column[: names.LONGEST]!r} {term}, or remove it")
-    return [(row.line, row.cells) for row in rows]
-
-
 class RosterActs(Acts):
-    def sync_roster(self, lines: Sequence[Line], confirm: str | None = None) -> dict[str, Any]:
-        """Says what would change. With the `confirm` of that answer, makes exactly those changes, or none."""
+    """Previews and applies rosters."""
+
+    def sync_roster(
+        self, lines: Sequence[Line], confirm: str | None = None, allow_many: bool = False
+    ) -> dict[str, Any]:
+        """Says what would change. With the `confirm` of that answer, makes exactly those changes, or none.
+
+        If the answer has a `many_lose_access` warning, applying also needs `allow_many`.
+        """
         everyone, groups = self._store.people.everyone(), self._store.rules.read().groups
-        changes = list(self._changes(lines, everyone, groups))
+        suspensions = RosterSuspensions(self._store)
+        changes = list(self._changes(lines, everyone, groups, suspensions))
         told = [_tell(change, groups) for change in changes]
         digest = hashlib.sha256(repr(told).encode()).hexdigest()
+        warning = _many_lose_access(changes, everyone, groups)
         if confirm is not None:
             with self._store.transaction():
                 now = self._store.people.everyone(), self._store.rules.read().groups
                 if confirm != digest or now != (everyone, groups):
                     raise DoorvaultError("people or groups have changed since the preview; look at it again")
-                self._apply(changes, told)
-        ignored = sorted({column for _, cells in lines for column in cells} - {"member", *TERMS})
-        return {"changes": told, "ignored_columns": ignored, "confirm": digest, "applied": confirm is not None}
+                if warning and not allow_many:
+                    raise DoorvaultError(f"{warning}; check that the file is whole, and if so confirm with allow_many")
+                self._apply(changes, told, suspensions)
+        kept = [{"member": one.member, "name": one.name, "reason": reason} for one, reason in suspensions.kept]
+        return {
+            "changes": told,
+            "still_suspended": kept,
+            "many_lose_access": warning,
+            "confirm": digest,
+            "applied": confirm is not None,
+        }
 
-    def _apply(self, changes: Sequence[Change], told: Sequence[dict[str, Any]]) -> None:
+    def _apply(self, changes: Sequence[Change], told: Sequence[dict[str, Any]], suspensions: RosterSuspensions) -> None:
         for change, telling in zip(changes, told, strict=True):
             self._store.people.save(change.new)
-            self._log(telling["action"], change.new.id, reason=f"by the roster: {', '.join(telling['terms'])}")
+            action, terms = telling["action"], list(telling["terms"])
+            if terms[-1] == "suspended" and change.new.suspended:
+                if terms[:-1]:
+                    first = "amended" if change.old else "added"
+                    self._log(first, change.new.id, reason=f"by the roster: {', '.join(terms[:-1])}")
+                self._log("suspended", change.new.id, reason=suspensions.log_reason(change.new))
+            else:
+                self._log(action, change.new.id, reason=f"by the roster: {', '.join(terms)}")
+        suspensions.save(self._store.people.everyone())
         self._store.database.set_fact(ROSTER_USED, 1)
         self._log("roster-synced", reason=f"{len(changes)} changed")
 
     def _changes(
-        self, lines: Sequence[Line], everyone: Sequence[Person], groups: Mapping[str, Group]
+        self,
+        lines: Sequence[Line],
+        everyone: Sequence[Person],
+        groups: Mapping[str, Group],
+        suspensions: RosterSuspensions,
     ) -> Iterator[Change]:
         by_number = {person.member.casefold(): person for person in everyone if person.member}
         by_name = {names.key(person.name): person for person in everyone}
@@ -88,26 +107,47 @@ class RosterActs(Acts):
                 new = _with_cells(new, cells, group_ids)
             except DoorvaultError as error:
                 raise DoorvaultError(f"line {line}: {error}") from None
-            if new != old:
+            new = suspensions.listed(new, cells["suspended"] != "no" if "suspended" in cells else None)
+            if old is None or any(getattr(new, term) != getattr(old, term) for term in TERMS):
                 yield Change(old, new)
-        yield from (Change(gone, replace(gone, suspended=True)) for gone in by_number.values() if not gone.suspended)
+        yield from (Change(gone, suspensions.missing(gone)) for gone in by_number.values() if not gone.suspended)
+
+
+def _many_lose_access(changes: Sequence[Change], everyone: Sequence[Person], groups: Mapping[str, Group]) -> str | None:
+    """A warning if more than a fifth of the members would be shut out, as by a cut-off file or an emptied column."""
+    today = date.today().isoformat()
+
+    def has_access(person: Person) -> bool:
+        in_date = (person.starts or today) <= today <= (person.ends or today)
+        return in_date and not person.suspended and any(group in groups for group in person.groups)
+
+    members = [person for person in everyone if person.member and not person.suspended]
+    suspended = [one.old for one in changes if one.old and one.new.suspended and not one.old.suspended]
+    if 5 * len(suspended) > len(members):
+        return f"this roster would suspend {len(suspended)} of {len(members)} members ({_some_names(suspended)})"
+    admitted = sum(map(has_access, members))
+    losing = [one.old for one in changes if one.old and has_access(one.old) and not has_access(one.new)]
+    if 5 * len(losing) > admitted and len(losing) >= FEWEST_LOSSES:
+        return f"this roster would shut out {len(losing)} of the {admitted} members with access ({_some_names(losing)})"
+    return None
+
+
+def _some_names(people: Sequence[Person]) -> str:
+    more = f" and {len(people) - MOST_NAMED} more" if len(people) > MOST_NAMED else ""
+    return ", ".join(person.name for person in people[:MOST_NAMED]) + more
 
 
 def _with_cells(person: Person, cells: Mapping[str, str], group_ids: Mapping[str, str]) -> Person:
-    """A column that is missing leaves its term alone. So a suspension ends only if the roster says so."""
+    """The person with the row's groups and dates. A column that is missing leaves its term alone."""
     terms: dict[str, Any] = {end: cells[end] and parse_date(cells[end]) for end in ("starts", "ends") if end in cells}
     terms = {term: value or None for term, value in terms.items()}
     if "groups" in cells:
         whole = names.key(cells["groups"])
-        wanted = [whole] if whole in group_ids else list(filter(None, map(names.key, re.split("[,;|]", whole))))
+        wanted = [whole] if whole in group_ids else list(filter(None, map(names.key, GROUP_SEPARATORS.split(whole))))
         if unknown := [group for group in wanted if group not in group_ids]:
             raise DoorvaultError(f"there is no group called {unknown[0][: names.LONGEST]}")
         if (ids := {group_ids[group] for group in wanted}) != set(person.groups) & set(group_ids.values()):
             terms["groups"] = sorted(ids)
-    if "suspended" in cells:
-        if cells["suspended"].casefold() not in YES + NO:
-            raise DoorvaultError("suspended must be yes or no")
-        terms["suspended"] = cells["suspended"].casefold() in YES
     person = replace(person, **terms)
     if person.starts and person.ends and person.ends < person.starts:
         raise DoorvaultError(f"the end date, {person.ends}, is before the start date, {person.starts}")
@@ -122,4 +162,5 @@ def _tell(change: Change, groups: Mapping[str, Group]) -> dict[str, Any]:
     if "groups" in terms:
         terms["groups"] = [groups[group].name for group in new.groups]
     action = {True: "suspended", False: "resumed", None: "amended"}[terms.get("suspended")] if old else "added"
-    return {"action": action, "member": new.member, "name": (old or new).name, "terms": terms}
+    no_group = not new.suspended and not any(group in groups for group in new.groups)
+    return {"action": action, "member": new.member, "name": (old or new).name, "terms": terms, "no_group": no_group}

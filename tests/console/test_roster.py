@@ -1,8 +1,11 @@
 import html
 import io
 import re
+import subprocess
 
 import pytest
+
+from sim.site import DOORVAULT
 
 ROSTER = "member,name,groups,ends\n1,p01,default,2040-01-31\n2,p02,staff,\n"
 
@@ -12,10 +15,10 @@ def sync(web):
     api = web.with_token()
     web.door.add_group("staff", "always")
 
-    def sync(text, apply=True):
-        plan = api.post("/api/roster", json={"csv": text}).json
+    def sync(text, apply=True, **fields):
+        plan = api.post("/api/roster", json={"csv": text, **fields}).json
         if apply and "error" not in plan:
-            return api.post("/api/roster", json={"csv": text, "confirm": plan["confirm"]}).json
+            return api.post("/api/roster", json={"csv": text, "confirm": plan["confirm"], **fields}).json
         return plan
 
     sync.api = api
@@ -37,17 +40,17 @@ def test_a_roster_is_previewed_applied_and_repeatable(web, sync, text):
     assert sync(text)["changes"] == []
 
 
-def test_those_who_are_missing_are_suspended_until_the_roster_says_otherwise(web, sync):
+def test_those_who_are_missing_are_suspended_until_they_are_listed_again(web, sync):
     sync(ROSTER)
     web.door.add("visitor")
-    sync("member,name\n1,renamed\n")
+    sync("member,name\n1,renamed\n", allow_many=True)
     assert standing(web) == [
         ("2", "p02", ["staff"], None, True),
         ("1", "renamed", ["default"], "2040-01-31", False),
         (None, "visitor", [], None, False),
     ]
-    assert sync("member,name\n1,renamed\n2,p02\n")["changes"] == []
-    assert [one["action"] for one in sync("member,name,suspended\n1,renamed,no\n2,p02,No\n")["changes"]] == ["resumed"]
+    assert [one["action"] for one in sync("member,name\n1,renamed\n2,p02\n")["changes"]] == ["resumed"]
+    assert not web.door.person("p02")["suspended"]
 
 
 @pytest.mark.parametrize(
@@ -73,7 +76,7 @@ def test_an_empty_roster_suspends_nobody(sync):
 
 @pytest.mark.parametrize(("column", "meant"), [("Group", "groups"), ("End date", "ends"), ("suspend", "suspended")])
 def test_a_column_that_is_nearly_right_is_not_passed_over(sync, column, meant):
-    assert f"{meant}, or remove it" in sync(f"member,name,{column}\n1,p01,x")["error"]
+    assert f'"map": {{"{column}": "{meant}"}} or "ignore"' in sync(f"member,name,{column}\n1,p01,x")["error"]
 
 
 def test_only_what_was_previewed_is_applied(web, sync):
@@ -89,3 +92,121 @@ def test_an_upload_is_previewed_and_applied_from_the_page(web, sync):
     form = {name: html.unescape(text) for name, text in re.findall('name="(csv|confirm)" value="(.*?)"', page, re.S)}
     assert "2 changed" in client.post("/roster", data=form, follow_redirects=True).text
     assert "UTF-8" in client.post("/roster", data={"file": (io.BytesIO(b"\xe9"), "r.csv")}).text
+
+
+def members(count, header="member,name", tail=""):
+    return "\n".join([header, *(f"{n},p{n:02}{tail}" for n in range(1, count + 1))]) + "\n"
+
+
+def suspended(web):
+    return [person["name"] for person in web.door.people() if person["suspended"]]
+
+
+def command(web, tmp_path, text, *flags):
+    (tmp_path / "r.csv").write_text(text)
+    line = [*DOORVAULT, "--state", web.folder.root, "roster", tmp_path / "r.csv", *flags]
+    return subprocess.run(line, capture_output=True, text=True)
+
+
+def hidden_fields(page):
+    fields = {}
+    for name, text in re.findall('name="(csv|confirm|column|meaning)" value="(.*?)"', page, re.S):
+        fields.setdefault(name, []).append(html.unescape(text))
+    return fields
+
+
+LAPSED = "member,name,Valid until,Born,Email\n1,p01,2020-01-31,1980-05-06,a@example.org\n"
+
+
+def test_the_api_maps_and_ignores_columns(web, sync):
+    assert "'Valid until' holds dates" in sync(LAPSED)["error"] and standing(web) == []
+    assert sync(LAPSED, map={"valid until": "ends"}, ignore=["Born"])["ignored_columns"] == ["born", "email"]
+    assert web.door.person("p01")["ends"] == "2020-01-31"
+
+
+def test_the_command_maps_and_ignores_columns(web, tmp_path):
+    refused = command(web, tmp_path, LAPSED, "--apply")
+    assert refused.returncode == 1 and standing(web) == []
+    assert "--map 'Valid until=ends' or --ignore 'Valid until'" in refused.stderr
+    done = command(web, tmp_path, LAPSED, "--apply", "--map", "Valid until=ends", "--ignore", "born")
+    assert "not used: born, email" in done.stderr and web.door.person("p01")["ends"] == "2020-01-31"
+
+
+def test_the_page_asks_about_columns_and_a_second_tap_does_no_harm(web):
+    client = web.signed_in()
+    asking = client.post("/roster", data={"file": (io.BytesIO(LAPSED.encode()), "r.csv")}).text
+    assert hidden_fields(asking)["column"] == ["Valid until", "Born"] and "Apply" not in asking
+    preview = client.post("/roster", data=hidden_fields(asking) | {"meaning": ["ends", "ignore"]}).text
+    for expected in ("1 changed", "already agrees"):
+        assert expected in client.post("/roster", data=hidden_fields(preview), follow_redirects=True).text
+    assert web.door.person("p01")["ends"] == "2020-01-31"
+
+
+@pytest.mark.parametrize(("count", "left", "refused"), [(10, 8, False), (10, 7, True), (5, 4, False), (2, 1, True)])
+def test_suspending_more_than_a_fifth_needs_a_go_ahead(web, sync, count, left, refused):
+    sync(members(count))
+    assert bool(sync(members(left), apply=False)["many_lose_access"]) == refused
+    assert ("allow_many" in sync(members(left)).get("error", "")) == refused
+    assert len(suspended(web)) == (0 if refused else count - left)
+    sync(members(left), allow_many=True)
+    assert len(suspended(web)) == count - left
+    sync(members(count))
+    assert suspended(web) == []
+
+
+@pytest.mark.parametrize(("column", "cell"), [("groups", ""), ("ends", "2020-01-31"), ("starts", "2090-01-31")])
+def test_shutting_many_out_in_other_ways_needs_a_go_ahead(sync, column, cell):
+    sync(members(2, "member,name,groups", ",staff"))
+    assert sync(members(2, f"member,name,{column}", f",{cell}"), apply=False)["many_lose_access"] is None
+    sync(members(6, "member,name,groups", ",staff"))
+    assert "shut out 6 of the 6" in sync(members(6, f"member,name,{column}", f",{cell}"))["error"]
+
+
+def test_the_command_and_the_page_ask_for_the_go_ahead(web, sync, tmp_path):
+    sync(members(6))
+    refused = command(web, tmp_path, members(4), "--apply")
+    assert refused.returncode == 1 and "--allow-many" in refused.stderr and suspended(web) == []
+    command(web, tmp_path, members(4), "--apply", "--allow-many")
+    client = web.signed_in()
+    form = hidden_fields(client.post("/roster", data={"csv": members(2)}).text)
+    assert "tick the box" in client.post("/roster", data=form).text and suspended(web) == ["p05", "p06"]
+    client.post("/roster", data=form | {"allow_many": "true"})
+    assert len(suspended(web)) == 4
+
+
+def test_an_administrators_suspension_outlasts_any_roster(web, sync):
+    sync(members(2))
+    sync(members(1), allow_many=True)
+    for name in ("p01", "p02"):
+        web.door.amend(name, {"suspended": True})
+    sync(members(2, "member,name,suspended", ",yes"))
+    for text in (members(2), members(2, "member,name,suspended", ",no")):
+        assert [one["name"] for one in sync(text)["still_suspended"]] == suspended(web) == ["p01", "p02"]
+    assert "p01</bdi> stays suspended" in web.signed_in().post("/roster", data={"csv": members(2)}).text
+
+
+def test_losing_the_suspended_column_resumes_nobody(web, sync):
+    sync(members(1, "member,name,suspended", ",yes"))
+    assert "earlier roster" in sync(members(1))["still_suspended"][0]["reason"] and suspended(web) == ["p01"]
+    sync(members(1, "member,name,suspended", ",no"))
+    assert suspended(web) == []
+
+
+def test_the_log_tells_whose_a_suspension_from_an_earlier_version_is(web, sync):
+    sync(members(3))
+    for name in ("p01", "p02", "p03"):
+        web.door.amend(name, {"suspended": True})
+    for name in ("p01", "p02"):
+        web.store.audit.append("suspended", web.door.person(name)["id"], {"reason": "by the roster: suspended"})
+    web.door.amend("p02", {"suspended": True})
+    sync(members(3))
+    assert suspended(web) == ["p02", "p03"]
+
+
+def test_newcomers_join_default_only_on_a_door_with_no_other_group(web, tmp_path):
+    assert "in no group" not in command(web, tmp_path, members(1), "--apply").stdout
+    command(web, tmp_path, members(2), "--apply")
+    web.door.add_group("staff", "always")
+    assert "1 person will be in no group" in web.signed_in().post("/roster", data={"csv": members(3)}).text
+    assert "in no group, so cannot come in" in command(web, tmp_path, members(3), "--apply").stdout
+    assert [person["groups"] for person in web.door.people()] == [["default"], ["default"], []]

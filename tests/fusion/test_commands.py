@@ -59,17 +59,30 @@ def test_decide_prints_a_row_for_each_row(clean, command):
         (b'probe,reference,a\nx,y,"1,234"\n', "ambiguous"),
         (b"probe,reference,a\n,,1\n", "line 2: the probe or the reference is empty"),
         (b"probe,reference,a,A\nx,y,1,2\n", "two columns are named a"),
+        (b"probe,reference,a,b\nx,y,1,12 ms\n", "column b: '12 ms' is not a number"),
+        (b'probe,reference,a,b\nx,y,1,"1,234.5"\n', "column b: '1,234.5' is not a number"),
+        (b"probe,reference,a\nx,y,85%\nx,z,12\n", "some scores have a % sign"),
+        (b"probe,reference,a,b\nx,y,1,2\nx,z,1", "line 3: 3 cells under a header of 4"),
+        (b'probe,reference,a,note\nx,y,1,"wet\nx,z,1,dry\n', "line 2: a quote"),
         (b"probe,reference\nx,y\n", "no column of scores"),
         (b"probe,reference,a\n", "no rows"),
         (b"probe,reference,a\n\xe9,y,1\n", "UTF-8"),
         (b"probe,reference,a\n" + b"1" * 70_000, "too large"),
     ],
-    ids=range(11),
+    ids=range(16),
 )
 def test_a_bad_score_file_names_its_fault(tmp_path, content, cause):
     (tmp_path / "s.csv").write_bytes(content)
     with pytest.raises(DoorvaultError, match=cause):
         read_scores(tmp_path / "s.csv")
+
+
+def test_percentages_are_scores_and_a_column_of_remarks_is_reported(tmp_path):
+    (tmp_path / "s.csv").write_text("probe;reference;a;b;note\nx;x;1;85,5 %;wet\nx;y;0;3%;dry\nx;z;0;;dry\n")
+    notes = []
+    columns = read_scores(tmp_path / "s.csv", note=notes.append).columns
+    assert list(columns) == ["a", "b"] and columns["b"] == pytest.approx([0.855, 0.03, np.nan], nan_ok=True)
+    assert notes == ["note: left out, as it holds text and no numbers"]
 
 
 def test_a_refused_calibration_loses_nothing(clean, command):

@@ -31,6 +31,11 @@ def test_a_bad_row_spoils_only_its_own_group(tmp_path):
     assert groups["p03"][0].fault is None
 
 
+def test_a_comma_in_a_name_does_not_enrol_half_of_the_name(tmp_path):
+    groups = read(tmp_path, "trait,file,name\nfinger,a.png,Berg, Zoë\nfinger,b.png,p02\n")
+    assert "line 2: 4 cells under a header of 3" in groups["Berg"][0].fault and groups["p02"][0].fault is None
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -40,9 +45,11 @@ def test_a_bad_row_spoils_only_its_own_group(tmp_path):
         ("name,trait,file\n,finger,a.png\n", "line 2: the name is empty"),
         ("name,trait,file\ncafé,finger,a.png\n".encode("cp1252"), "line 2: not UTF-8"),
         ("name,trait,file\n".encode("utf-16-le"), "not UTF-8"),
+        ('name,trait,file\np01,finger,"a.png\np02,finger,b.png\n', "line 2: a quote"),
+        ("name,trait,file\n" + "a,b,c\n" * 250_001, "limit is 250,000 rows"),
         ("name,trait,file\n" + "x" * 200_000, "not a CSV file"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_file_names_the_cause(tmp_path, content, cause):
     with pytest.raises(DoorvaultError, match=cause):
