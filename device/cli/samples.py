@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 LONGEST_LINE = 200
 FINGERS = ("finger", "finger2", DURESS)
-USUAL_DPI = (400, 750)
 FEWEST_TO_DOUBT_A_TAG = 3
 """One touch says too little about a finger's ridge spacing."""
 
@@ -67,14 +66,14 @@ def read_files(files: Mapping[str, Sequence[Path]], dpi: float | None) -> dict[s
 
 def _check_tags(trait: str, samples: Sequence[Sample]) -> None:
     """Image editors often write 300 dpi into a file, whatever the scanner's resolution was."""
-    unusual = [one for one in samples if not one.fps and not USUAL_DPI[0] < one.dpi < USUAL_DPI[1]]
+    unusual = [one for one in samples if 300 <= one.dpi <= 400 or one.dpi >= 750]
     if len(unusual) < FEWEST_TO_DOUBT_A_TAG:
         return
     from device.traits.finger.spacing import tag_is_doubtful
 
     if tag_is_doubtful(unusual):
         raise DoorvaultError(
-            f"the {trait} images are tagged {unusual[0].dpi:g} dpi, but the spacing of their ridges suggests about 500: "
+            f"the {trait} images are tagged {unusual[0].dpi:g} dpi, but their ridge spacing suggests about 500: "
             "give the true resolution with --dpi"
         )
 

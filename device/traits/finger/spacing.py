@@ -56,7 +56,7 @@ def tag_is_doubtful(samples: Sequence[Sample]) -> bool:
     return bool(FINE <= at_500 <= WIDEST and not FINE <= at_tag <= WIDE)
 
 
-def ridge_spacing(grey: NDArray[np.uint8]) -> float | None:
+def ridge_spacing(grey: NDArray) -> float | None:
     """Pixels from ridge to ridge: the median, over the blocks with most contrast, of each one's strongest wave.
 
     None if the image is too small to tell, or the blocks disagree, as they do where there are no clear ridges.
