@@ -9,7 +9,7 @@ set -euo pipefail
 umask 022
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
-SOURCE=$(cd "$(dirname "$0")/.." && pwd)
+SOURCE=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 HOME_DIR=/opt/doorvault
 CURRENT=$HOME_DIR/current
 STATE=/var/lib/doorvault
@@ -18,11 +18,13 @@ CACHE=/var/cache/doorvault
 BOOT=/boot/firmware
 RULES=/etc/udev/rules.d/70-doorvault.rules
 UNIT_DIR=/etc/systemd/system
+WRAPPER=/usr/local/bin/doorvault
 LOGIN=/usr/local/bin/doorvault-login
 LOGINS=/etc/doorvault/logins
 ENABLED=(doorvault.service doorvault-console.service doorvault-links.service doorvault-backup.timer)
 UNITS=("${ENABLED[@]}" doorvault-backup.service)
 SHIPPED=(pyproject.toml README.md LICENSE device firmware_bridge sim deploy docs requirements)
+COMPANIONS=(doorvault-console.service doorvault-links.service doorvault-backup.timer doorvault-backup.service)
 START_SECONDS=180
 
 # shellcheck source=deploy/boot.sh
@@ -95,16 +97,41 @@ build() {
     as_door "$release" -c 'from device.recognition.setup import compile_all; compile_all()'
 }
 
+# Opens the settings and the store with a new release. It changes neither: a migration is tried on a copy in memory.
+rehearse() {
+    as_door "$1" -c '
+import pathlib, sys
+import device.daemon.main
+from device.errors import DoorvaultError
+from device.settings import read_settings
+from device.store.folder import Folder
+from device.store.store import Store
+try:
+    folder = Folder(pathlib.Path(sys.argv[1]))
+    read_settings(folder.settings)
+    Store(folder, writable=False).people.everyone()
+except DoorvaultError as error:
+    sys.exit(str(error))' $STATE
+}
+
+install_device_rules() {
+    install -D -m 644 "$1/deploy/doorvault.rules" $RULES
+    if [ -S /run/udev/control ]; then
+        udevadm control --reload
+        udevadm trigger --settle --subsystem-match={gpio,dma_heap,usb,tpmrm}
+    fi
+}
+
+# No daemon runs during this, so nothing slow belongs here.
 activate() {
     local release=$1 unit
     ln -sfn "$release" $CURRENT.new
     mv -T $CURRENT.new $CURRENT
     find $CACHE -mindepth 1 -delete
     setpriv --reuid doorvault --regid doorvault --clear-groups cp -a "$release/numba/." $CACHE
-    install -m 755 "$release/deploy/doorvault" /usr/local/bin/doorvault
+    install -m 755 "$release/deploy/doorvault" $WRAPPER
     # PAM runs this as root, so it does not go through the wrapper.
     ln -sfn $CURRENT/bin/doorvault-login $LOGIN
-    install -D -m 644 "$release/deploy/doorvault.rules" $RULES
     for unit in "${UNITS[@]}"; do
         # The release that a rollback returns to may have fewer units.
         if [ -e "$release/deploy/$unit" ]; then
@@ -115,10 +142,6 @@ activate() {
     done
     if booted; then
         systemctl daemon-reload
-    fi
-    if [ -S /run/udev/control ]; then
-        udevadm control --reload
-        udevadm trigger --settle --subsystem-match={gpio,dma_heap,usb,tpmrm}
     fi
 }
 
@@ -153,25 +176,47 @@ if_installed() {
     [ ${#present[@]} = 0 ] || systemctl "$verb" --quiet "${present[@]}"
 }
 
-stop_door() {
+# The daemon goes last, so that the exit button does not wait for the others to stop.
+stop_units() {
     if booted; then
-        if_installed stop "${UNITS[@]}"
+        if_installed stop "${COMPANIONS[@]}"
+        if_installed stop doorvault.service
     fi
+}
+
+stop_door() {
+    stop_units
     [ ! -e $STATE/lock ] || flock --wait 30 $STATE/lock true ||
         fail "a doorvault process that systemd did not start holds $STATE; stop it"
+}
+
+# Copies the store for a rollback. The copy takes its final name only once it is whole.
+save_store() {
+    install -d -o doorvault -g doorvault -m 700 $SAVED.partial
+    find $STATE -maxdepth 1 -type f ! -name lock -exec cp -a -t $SAVED.partial {} +
+    sync -f $SAVED.partial
+    mv -T $SAVED.partial $SAVED
+}
+
+put_store_back() {
+    find $STATE -maxdepth 1 -type f ! -name lock -delete &&
+        find $SAVED -maxdepth 1 -type f -exec mv -t $STATE {} + && sync -f $STATE && rmdir $SAVED
 }
 
 roll_back() {
     set +e
     step "The upgrade failed; rolling back the code and the store"
+    # Without a whole copy, the lock has kept the new daemon out of the store, and must do so until it has stopped.
+    stop_units
+    flock --unlock 7
     stop_door
-    if ! { find $STATE -maxdepth 1 -type f ! -name lock -delete && cp -a $SAVED/. $STATE && sync -f $STATE; }; then
-        fail "could not put the store back; its files are in $SAVED"
+    if [ -d $SAVED ] && ! put_store_back; then
+        fail "could not put the store back; its files are in $SAVED and $STATE"
     fi
-    rm -r $SAVED
     activate "$previous"
-    rm -rf "$release"
     resume
+    install_device_rules "$previous"
+    rm -rf "$release" $SAVED.partial
     fail "$(basename "$previous") is back in place"
 }
 
@@ -192,21 +237,29 @@ upgrade() {
     if booted && systemctl is-active --quiet doorvault.service; then
         was_active=true
     fi
+    step "Checking the new release against the settings and the store; the door goes on working"
+    rehearse "$release" || fail "the new release cannot run this door, so nothing was changed"
+    rm -rf $SAVED $SAVED.partial
+    install_device_rules "$release"
     step "Switching over; the door stays locked meanwhile"
     trap resume EXIT
     stop_door
-    rm -rf $SAVED
-    install -d -o doorvault -g doorvault -m 700 $SAVED
-    find $STATE -maxdepth 1 -type f ! -name lock -exec cp -a -t $SAVED {} +
-    sync -f $SAVED
+    # The new daemon works the exit button at once, and waits for this lock before it opens the store.
+    exec 7<$STATE/lock
+    flock 7
     trap roll_back EXIT
     activate "$release"
-    door init
+    if $was_active; then
+        systemctl start --no-block doorvault.service
+    fi
+    save_store
+    flock --unlock 7
     resume
     if $was_active && [ "$before" != stopped ]; then
         await_health "$before"
         [ "$(unreadable_records)" -le "$unreadable" ] || fail "the new release cannot read everyone's record"
     fi
+    door init
     trap - EXIT
     # The copy would keep people who are revoked later.
     rm -r $SAVED
@@ -243,9 +296,10 @@ install_or_upgrade() {
     if [ -n "$previous" ] && [ "$release" != "$previous" ] && [ -f $STATE/doorvault.db ]; then
         upgrade
     else
+        install_device_rules "$release"
         activate "$release"
         door init
-        rm -rf $SAVED
+        rm -rf $SAVED $SAVED.partial
     fi
     find $HOME_DIR/releases -mindepth 1 -maxdepth 1 ! -path "$release" -exec rm -rf {} +
     configure_boot
@@ -258,7 +312,7 @@ uninstall() {
         stop_door
         if_installed disable "${ENABLED[@]}"
     fi
-    rm -rf "${UNITS[@]/#/$UNIT_DIR/}" $RULES /usr/local/bin/doorvault $LOGIN $HOME_DIR $CACHE $SAVED
+    rm -rf "${UNITS[@]/#/$UNIT_DIR/}" $RULES $WRAPPER $LOGIN $HOME_DIR $CACHE $SAVED $SAVED.partial
     if [ -e $LOGINS ]; then
         echo "Logins by finger were set up. Take the doorvault-login lines out of /etc/pam.d, then delete $LOGINS."
     fi
@@ -279,6 +333,9 @@ uninstall() {
     fi
     echo "Removed, with people's data. Backups are not touched."
 }
+
+# The tests load the functions above without running anything.
+[ "${BASH_SOURCE[0]}" = "$0" ] || return 0
 
 case "$*" in
 '') action=(install_or_upgrade) ;;

@@ -30,7 +30,7 @@ refused() { if "$@"; then return 1; fi; }
 has() { [[ $(sudo doorvault people) == *"$1"* ]]; }
 await_ready() { timeout 300 sh -c 'until sudo doorvault status | grep -q ^ready; do sleep 2; done'; }
 stop_pretending() {
-    /src/tests/deploy/systemctl stop
+    /src/tests/deploy/systemctl stop doorvault.service
     rm -rf /usr/local/sbin/systemctl /run/systemd/system
 }
 trap stop_pretending EXIT
