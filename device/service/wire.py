@@ -15,6 +15,7 @@ import socket
 import struct
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgpack
@@ -34,8 +35,13 @@ class Disconnected(DoorvaultError):
     """The other end went away, fell silent or spoke nonsense. The connection is of no further use."""
 
 
+class HungUp(Disconnected):
+    """The other end had closed the connection before a message could be sent."""
+
+
 def call(connection: socket.socket, act: str, /, *arguments: object, **keywords: object) -> Any:
-    send(connection, [VERSION, act, arguments, keywords])
+    with suppress(HungUp):  # A server that turns a client away leaves its reason to be read.
+        send(connection, [VERSION, act, arguments, keywords])
     status, result = receive(connection)
     if status == "unusable":
         from device.traits.base import Unusable
@@ -86,6 +92,8 @@ def send(connection: socket.socket, message: object) -> None:
     try:
         connection.sendall(LENGTH.pack(len(body)))
         connection.sendall(body)
+    except BrokenPipeError as error:
+        raise HungUp(str(error)) from None
     except OSError as error:
         raise Disconnected(str(error)) from None
 
