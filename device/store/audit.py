@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -26,6 +26,9 @@ DAMAGE = "log-damaged"
 BATCH = 1000
 """Long work takes the database this many events at a time, so a visit never waits for all of it."""
 COLUMNS = "seq, time, kind, detail, link, person, person_tag"
+
+Kinds = str | Sequence[str] | None
+"""One kind of event, or any of several. None, or none at all, stands for every kind."""
 
 
 class LogBroken(DoorvaultError):
@@ -70,7 +73,7 @@ class Audit:
             self._database.run(f"INSERT INTO events ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             self._set_head(replace(head, last=seq, last_link=link))
 
-    def events(self, after: int, limit: int, *, person: str | None = None, kind: str | None = None) -> list[Event]:
+    def events(self, after: int, limit: int, *, person: str | None = None, kind: Kinds = None) -> list[Event]:
         where, values = _filter(person, kind)
         rows = self._database.run(
             f"SELECT seq, time, kind, person, detail FROM events WHERE seq > ? {where} ORDER BY seq LIMIT ?",
@@ -81,7 +84,7 @@ class Audit:
         except (ValueError, TypeError):
             raise LogBroken("the log holds an unreadable event; `doorvault log verify` says which") from None
 
-    def before_last(self, count: int, *, person: str | None = None, kind: str | None = None) -> int:
+    def before_last(self, count: int, *, person: str | None = None, kind: Kinds = None) -> int:
         """The `after` that gives the newest `count` events."""
         where, values = _filter(person, kind)
         query = f"SELECT seq FROM events WHERE 1 {where} ORDER BY seq DESC LIMIT 1 OFFSET ?"
@@ -179,8 +182,9 @@ class Audit:
         self._database.set_fact("log head", self._tag("head", packed) + packed)
 
 
-def _filter(person: str | None, kind: str | None) -> tuple[str, list[str]]:
+def _filter(person: str | None, kind: Kinds) -> tuple[str, list[str]]:
+    people, kinds = [person] if person else [], [kind] if kind and isinstance(kind, str) else list(kind or ())
     # With both, the person's index is the shorter; a unary plus keeps SQLite off the other.
-    terms = {"person": person, "+kind" if person else "kind": kind}
-    given = {column: value for column, value in terms.items() if value}
-    return "".join(f" AND {column} = ?" for column in given), list(given.values())
+    terms = {"person": people, "+kind" if person else "kind": kinds}
+    tests = (f" AND {column} IN ({', '.join('?' * len(values))})" for column, values in terms.items() if values)
+    return "".join(tests), people + kinds
