@@ -5,7 +5,7 @@ from __future__ import annotations
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,14 @@ class StoreFault(DoorvaultError):
     """The disk is full, read-only or failing. The change that met it was not made."""
 
 
+def readable_text(raw: bytes) -> str:
+    """Text that damage has made invalid must fail its tag, not the whole query."""
+    return raw.decode(errors="replace")
+
+
 class Database:
+    """Only the holder of the folder's lock opens it writable, and only then is the file migrated."""
+
     def __init__(self, path: Path, *, writable: bool) -> None:
         self._path = path
         self._mutex = threading.RLock()
@@ -53,11 +60,12 @@ class Database:
             self._sql = sqlite3.connect(
                 f"{path.as_uri()}?mode=rw", uri=True, isolation_level=None, check_same_thread=False
             )
-            # Text that damage has made invalid must fail its tag, not the whole query.
-            self._sql.text_factory = lambda raw: raw.decode(errors="replace")
+            self._sql.text_factory = readable_text
             version = self._sql.execute("PRAGMA user_version").fetchone()[0]
             if version > len(MIGRATIONS):
                 raise DoorvaultError(f"{path} was written by a newer doorvault (schema {version}); upgrade doorvault")
+            if version < len(MIGRATIONS) and not writable:
+                self._move_to_memory()
             # A rollback journal is emptied by the commit itself. A write-ahead log would keep erased bytes.
             for pragma in (f"page_size={PAGE_BYTES}", "journal_mode=TRUNCATE", "synchronous=FULL", "secure_delete=ON"):
                 self._sql.execute(f"PRAGMA {pragma}")
@@ -65,6 +73,14 @@ class Database:
             self._sql.execute("PRAGMA foreign_keys=ON")
             self._migrate(version)
             self._sql.execute(f"PRAGMA query_only={int(not writable)}")
+
+    def _move_to_memory(self) -> None:
+        """A reader migrates a private copy, since an older doorvault may hold the lock and be using the file."""
+        copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        copy.text_factory = readable_text
+        with closing(self._sql) as file:
+            file.backup(copy)
+        self._sql = copy
 
     def _migrate(self, version: int) -> None:
         if version < len(MIGRATIONS):

@@ -133,3 +133,14 @@ def test_an_old_schema_is_migrated_whole_or_not_at_all_and_a_newer_one_refused(f
     monkeypatch.undo()
     with pytest.raises(DoorvaultError, match="newer doorvault"):
         Store(folder, writable=True)
+
+
+def test_a_reader_sees_an_old_schema_migrated_and_leaves_the_file_alone(folder, store, monkeypatch):
+    person, before = add(store, "p01"), folder.database.read_bytes()
+    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, ["CREATE TABLE later (a)"]])
+    with folder.try_lock():
+        reader = Store(folder, writable=False)
+    assert reader.people.everyone() == [person] and reader.database.run("SELECT * FROM later") == []
+    with pytest.raises(StoreFault, match="readonly"):
+        reader.audit.append("lost")
+    assert folder.database.read_bytes() == before
