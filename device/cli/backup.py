@@ -62,15 +62,21 @@ def restore(path: Path, replace: bool, check: bool, key_source: str | None) -> N
         key_source = key_source or best_source(tell)
         done = restoring.restore(folder(), path, _passphrase(), key_source, replace=replace)
         tell(PROTECTION[key_source])
+
+    def when(at: float) -> str:
+        return datetime.fromisoformat(done.local_time(at)).isoformat(" ", timespec="minutes")
+
     people = "1 person" if done.people == 1 else f"{done.people} people"
-    say(f"{'would restore' if check else 'restored'} {people} from {done.backup.name}, made {_when(done.made)}")
+    say(f"{'would restore' if check else 'restored'} {people} from {done.backup.name}, made {when(done.made)}")
     for name in done.revoked:
         say(f"{name} was revoked since, and stays revoked")
     for name in done.restricted:
         say(f"{name} has lost a way in or some access since, and does not get it back")
     for start, end in done.unknown:
-        say(f"revocations, suspensions and lost fobs from {_when(start)} to {_when(end)} are unknown: repeat them")
-    say("hours, holidays and any lockdown are as they were in the backup")
+        period = f"from {when(start)} to {when(end)}"
+        say(f"revocations, suspensions, lost fobs and changes to the rules {period} are unknown: repeat them")
+    for line in done.kept:
+        say(line)
     for warning in done.warnings:
         tell(f"warning: {warning}")
 
@@ -85,10 +91,6 @@ def _passphrase(*, confirm: bool = False) -> str:
     if not line.strip():
         raise DoorvaultError("no passphrase: run this on a terminal, or pipe the passphrase in")
     return line
-
-
-def _when(at: float) -> str:
-    return datetime.fromtimestamp(at).astimezone().isoformat(" ", timespec="minutes")
 
 
 COMMANDS = [backup, restore]

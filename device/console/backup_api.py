@@ -38,7 +38,6 @@ def download_backup(password: str, passphrase: Passphrase, passphrase_again: Pas
     made, service = door().begin_download(passphrase), g.pop("door")  # The connection outlives the request.
     response = Response(iter(service.download_part, b""), mimetype="application/octet-stream")
     response.call_on_close(g.connection.close)
-    response.content_length = made["bytes"]
     response.headers.set("Content-Disposition", "attachment", filename=made["name"])
     return response
 

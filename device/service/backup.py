@@ -10,19 +10,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import msgpack
 
 from device.errors import DoorvaultError
+from device.service.policy_acts import SITE_POLICY
 from device.store import backup_file
+from device.store.backup_dump import dump
 from device.store.backup_file import Recipient
+from device.store.backup_ledger import Ledger, read_ledger
 from device.store.backup_plan import NO_PLAN, Plan
-from device.store.backup_snapshot import snapshot
 from device.store.folder import Folder, drafting
 from device.store.keys import Keys
 from device.store.keys_file import load_key
 
+MEMORY = "/dev/shm"
 KEEP = 14
 SHORTEST_PASSPHRASE, LONGEST_PASSPHRASE = 12, 1000
 STALE_HOURS = 50
@@ -56,17 +59,23 @@ def back_up(folder: Folder) -> Path:
             raise
 
 
-def export(folder: Folder, passphrase: str, file: BinaryIO) -> str:
-    """One backup under a passphrase of its own, apart from the plan. Returns a name for it."""
+def export(folder: Folder, passphrase: str) -> tuple[str, Iterator[bytes]]:
+    """One backup under a passphrase of its own, apart from the plan: its name, and its parts, made as they are read."""
     _check_passphrase(passphrase)
     with backup_turn(folder):
         key, recipient, plan = load_key(folder.key), Recipient.of(passphrase), NO_PLAN
-        keys = Keys(key)
         with suppress(DoorvaultError):  # A damaged plan is no reason to go without a backup.
             plan = Plan.load(folder.backup_plan) or NO_PLAN
-        with snapshot(folder.database, keys) as (database, ledger):
-            backup_file.write(file, recipient, ledger.seal(keys), _manifest(folder, key, plan), database)
-    return f"doorvault-{door_id(keys)}-{time.strftime('%Y%m%dT%H%MZ', time.gmtime())}.backup"
+        parts = _parts(folder, key, recipient, plan, _own_ledger(folder, key))
+        parts = _while_in_place(folder, folder.database.stat(), parts)
+    return f"doorvault-{door_id(Keys(key))}-{time.strftime('%Y%m%dT%H%MZ', time.gmtime())}.backup", parts
+
+
+def current_ledger(folder: Folder, keys: Keys) -> Ledger | None:
+    """The ledger of the store and its settings as they stand. None if the store is another door's."""
+    ledger = read_ledger(folder.database, keys)
+    paths = (folder.settings, folder.root / SITE_POLICY)
+    return ledger and replace(ledger, files={path.name: path.read_bytes() for path in paths if path.exists()})
 
 
 def turn_off(folder: Folder) -> None:
@@ -127,15 +136,39 @@ def _write(folder: Folder, plan: Plan) -> Path:
         older = backups_in(destination).get(door, [])
         serial = int(older[-1].name.split("-")[2]) + 1 if older else 1
         path = destination / f"doorvault-{door}-{serial:06}-{time.strftime('%Y%m%dT%H%MZ', time.gmtime())}.backup"
-        with snapshot(folder.database, keys) as (database, ledger), drafting(path, f".draft-{door}-") as file:
-            plan = replace(plan, last=ledger.at, failure=None)
-            backup_file.write(file, recipient, ledger.seal(keys), _manifest(folder, key, plan), database)
+        ledger = _own_ledger(folder, key)
+        plan = replace(plan, last=ledger.at, failure=None)
+        with drafting(path, f".draft-{door}-") as file:
+            file.writelines(_parts(folder, key, recipient, plan, ledger))
         for surplus in [*older, path][: -plan.keep]:
             surplus.unlink()
         plan.save(folder.backup_plan)
     except OSError as error:
         raise DoorvaultError(f"cannot back up: {error.filename or destination}: {error.strerror}") from None
     return path
+
+
+def _parts(folder: Folder, key: bytes, recipient: Recipient, plan: Plan, ledger: Ledger) -> Iterator[bytes]:
+    return backup_file.encode(recipient, ledger.seal(Keys(key)), _manifest(folder, key, plan), dump(folder.database))
+
+
+def _own_ledger(folder: Folder, key: bytes) -> Ledger:
+    if not (ledger := current_ledger(folder, Keys(key))):
+        raise DoorvaultError(f"the device key is not the one that {folder.database} was sealed under")
+    return ledger
+
+
+def _while_in_place(folder: Folder, database: os.stat_result, parts: Iterator[bytes]) -> Iterator[bytes]:
+    """Takes the turn for one part at a time, so that a stalled download holds up no backup or restore."""
+    while True:
+        with backup_turn(folder):
+            # A connection to a replaced file would take the new file's journal for its own.
+            if not os.path.samestat(database, folder.database.stat()):
+                raise DoorvaultError("a backup was restored during the download; download again")
+            part = next(parts, None)
+        if part is None:
+            return
+        yield part
 
 
 def _check_passphrase(passphrase: str) -> None:

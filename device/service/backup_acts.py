@@ -1,8 +1,7 @@
-"""Backups for a client that has no key. The file crosses the socket sealed, a part at a time, and stays in memory."""
+"""Backups for a client that has no key. The file crosses the socket sealed, a part at a time."""
 
 from __future__ import annotations
 
-import io
 import secrets
 import tempfile
 import threading
@@ -14,9 +13,8 @@ from typing import TYPE_CHECKING, Any
 from device.errors import DoorvaultError
 from device.service import backup
 from device.service.acts import Acts
+from device.service.backup import MEMORY
 from device.service.ports import Doorway, Recognition
-from device.store.backup_file import PART_BYTES
-from device.store.backup_snapshot import MEMORY
 from device.store.database import StoreFault
 from device.store.store import Store
 
@@ -28,27 +26,32 @@ CHECKED_MINUTES = 15
 
 
 class BackupActs(Acts):
+    """Downloading a backup, and checking and restoring an uploaded one."""
+
     def __init__(self, store: Store, recognition: Recognition, door: Doorway) -> None:
         super().__init__(store, recognition, door)
         # Each client sets these two on its own copy of the service, so they go when it hangs up.
-        self._download = io.BytesIO()
+        self._download: Iterator[bytes] = iter(())
         self._upload: tuple[bytes, ...] = ()
         self._checked: dict[str, tuple[bytes, ...]] = {}
         """The one upload that awaits its confirmation, shared by all clients."""
 
     def begin_download(self, passphrase: str) -> dict[str, Any]:
-        """Makes a backup, which `download_part` then gives."""
-        file = io.BytesIO()
+        """Starts a backup, which is made as `download_part` asks for it."""
         with _plain_errors("cannot back up"):
-            name = backup.export(self._store.folder, passphrase, file)
+            name, self._download = backup.export(self._store.folder, passphrase)
+        self._unfinished.append(self._drop_download)
         self._log("backup-downloaded")
-        self._download, size = file, file.tell()
-        file.seek(0)
-        return {"name": name, "bytes": size}
+        return {"name": name}
 
     def download_part(self) -> bytes:
         """Empty at the end."""
-        return self._download.read(PART_BYTES)
+        with _plain_errors("cannot back up"):
+            return next(self._download, b"")
+
+    def _drop_download(self) -> None:
+        """Closes the download's connection to the database, as soon as no thread is reading from it."""
+        self._download = iter(())
 
     def upload_part(self, part: bytes) -> None:
         if sum(map(len, self._upload)) + len(part) > UPLOAD_MB << 20:
@@ -100,6 +103,7 @@ class BackupActs(Acts):
             "people": outcome.people,
             "revoked": outcome.revoked,
             "restricted": outcome.restricted,
+            "kept": outcome.kept,
             "unknown": [[local(start), local(end)] for start, end in outcome.unknown],
             "warnings": outcome.warnings,
         }
@@ -107,7 +111,10 @@ class BackupActs(Acts):
 
 @contextmanager
 def _as_file(parts: tuple[bytes, ...]) -> Iterator[Path]:
-    with _plain_errors("cannot restore"), tempfile.TemporaryDirectory(dir=MEMORY, prefix="doorvault-") as scratch:
+    with (
+        _plain_errors("cannot restore"),
+        tempfile.TemporaryDirectory(dir=MEMORY, prefix="doorvault-") as scratch,
+    ):
         with (path := Path(scratch, "upload")).open("wb") as file:
             file.writelines(parts)
         try:

@@ -2,45 +2,48 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from device.errors import DoorvaultError
-from device.service.backup import backup_turn, backups_in
+from device.service.backup import MEMORY, backup_turn, backups_in, current_ledger, door_id
 from device.service.connect import lock_or_dial
-from device.service.restore_ledger import combine, outdated, restrict, revoke
-from device.settings import TEMPLATE
+from device.service.restore_ledger import carry, combine
+from device.service.restore_settings import place_settings, time_zone
+from device.service.timekeeper import Timekeeper
 from device.store.audit import LogBroken
 from device.store.backup_file import Reader
+from device.store.backup_ledger import Ledger
 from device.store.backup_plan import NO_PLAN, Plan
-from device.store.backup_snapshot import GAPS, MEMORY, Ledger, read_ledger
-from device.store.folder import Folder, drafting, sync_folder, write_private
+from device.store.folder import Folder, sync_folder
 from device.store.keys import Damaged, Keys
 from device.store.keys_file import save_key, source_of
 from device.store.store import Store
 
-OUTDATED = "has enrolled again since, and is back to their earlier fingers, PIN and card: enrol them again"
-
 
 @dataclass(frozen=True)
 class Restored:
+    """What a restore did, or would do."""
+
     backup: Path
     made: float
     people: int
     revoked: list[str]
     """The names of those in the backup who were revoked since, and stay so."""
     restricted: list[str]
-    """Likewise those who have since lost a face, fob, code or group, or been suspended or given an earlier end."""
+    """Likewise those who have since lost a face, fob, code or group, or been suspended or given narrower dates."""
+    kept: list[str]
+    """Sentences on the rules and settings that differ from the backup's, and on what will move the lock."""
     unknown: list[list[float]]
     """From and until when a revocation would have been missed."""
     warnings: list[str]
+    local_time: Callable[[float], str]
+    """Writes a time in the restored door's zone."""
 
 
 def choose(path: Path) -> Path:
@@ -113,38 +116,48 @@ def _build(
     *,
     live: bool,
 ) -> Restored:
-    with backup.open("rb") as file, drafting(stage.database) as database:
+    with backup.open("rb") as file:
         reader = Reader(file)
-        manifest = reader.extract(passphrase, database)
+        manifest = reader.extract(passphrase, stage.database)
     keys, warnings = Keys(manifest["key"]), list[str]()
-    own = Ledger.unseal(reader.ledger, keys)
-    known = combine([own, *_beside(backup, keys, warnings)], _current(current, keys, warnings))
+    own, beside = Ledger.unseal(reader.ledger, keys), _beside(backup, keys, warnings)
+    numbered = [beside[path] for path in backups_in(backup.parent).get(door_id(keys), []) if path in beside]
+    # A backup that is not one of the numbered series, such as a download, may be newer than all of them.
+    last_numbered = numbered[-1] if own in numbered else None
+    known = combine(own, list(beside.values()), last_numbered, _current(current, keys, warnings))
     save_key(stage.key, manifest["key"], key_source)
+    settings_kept, settings_warnings = place_settings(stage, current, manifest["files"], known.later, live=live)
     with closing(Store(stage, writable=True)) as store:
         try:
             store.audit.verify()
         except LogBroken as broken:
             warnings.append(f"the log was already damaged when it was backed up: {broken}")
         with store.transaction():
-            revoked, restricted = revoke(store, known), restrict(store, known)
-            warnings += [f"{name} {OUTDATED}" for name in outdated(store, known)]
-            if known.duress and not store.duress.raised:
-                store.duress.raise_for(None)
-            store.database.set_fact(GAPS, json.dumps(known.gaps).encode())
+            carried = carry(store, known)
             store.audit.append("restored", detail={"made": own.at, "revocations_unknown": known.gaps, **actor})
-        people = len(store.people.everyone())
-    _place_settings(stage, current, manifest, warnings, live=live)
+        people, clock = len(store.people.everyone()), Timekeeper(store, time_zone(stage, current))
+    warnings += carried.warnings + settings_warnings
     _place_plan(stage, current, Plan(*manifest["plan"]), keys, warnings)
-    return Restored(backup, own.at, people, revoked, restricted, known.gaps, warnings)
+    return Restored(
+        backup=backup,
+        made=own.at,
+        people=people,
+        revoked=carried.revoked,
+        restricted=carried.restricted,
+        kept=carried.kept + settings_kept,
+        unknown=known.gaps,
+        warnings=list(dict.fromkeys(warnings)),
+        local_time=clock.local,
+    )
 
 
-def _beside(backup: Path, keys: Keys, warnings: list[str]) -> list[Ledger]:
+def _beside(backup: Path, keys: Keys, warnings: list[str]) -> dict[Path, Ledger]:
     """This door's other backups, under whatever name or passphrase."""
-    ledgers = []
+    ledgers = {}
     for path in sorted(backup.parent.glob("*.backup")):
         try:
             with suppress(Damaged), choose(path).open("rb") as file:  # Another door's ledger does not unseal.
-                ledgers.append(Ledger.unseal(Reader(file).ledger, keys))
+                ledgers[path] = Ledger.unseal(Reader(file).ledger, keys)
         except (DoorvaultError, OSError) as error:
             warnings.append(f"the revocations in {path.name} could not be read: {error}")
     return ledgers
@@ -153,26 +166,10 @@ def _beside(backup: Path, keys: Keys, warnings: list[str]) -> list[Ledger]:
 def _current(folder: Folder, keys: Keys, warnings: list[str]) -> Ledger | None:
     """Needs nothing of the folder but its database, so it works when the chip that held the key has died."""
     try:
-        return read_ledger(folder.database, keys) if folder.database.exists() else None
+        return current_ledger(folder, keys) if folder.database.exists() else None
     except DoorvaultError as error:
         warnings.append(f"the revocations in the current store could not be read: {error}")
         return None
-
-
-def _place_settings(
-    stage: Folder, current: Folder, manifest: dict[str, Any], warnings: list[str], *, live: bool
-) -> None:
-    """Files that were edited here, or that a live door runs on, describe its wiring, and win over the backup's."""
-    files = {current.settings.name: TEMPLATE.encode(), **manifest["files"]}
-    unedited = None if live else TEMPLATE.encode()
-    for name, content in files.items():
-        here = current.root / Path(name).name
-        if here != current.settings and here.suffix != ".json":  # An upload must not plant, say, a certificate.
-            continue
-        if here.exists() and here.read_bytes() not in (content, unedited):
-            here = here.with_name(f"{here.name}.restored")
-            warnings.append(f"this door's {name} is kept; the backup's is saved as {here.name}")
-        write_private(stage.root / here.name, content)
 
 
 def _place_plan(stage: Folder, current: Folder, plan: Plan, keys: Keys, warnings: list[str]) -> None:

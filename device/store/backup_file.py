@@ -2,10 +2,11 @@
 
     private | pepper = scrypt(passphrase, salt)
     key              = HKDF(X25519(ephemeral, public) | pepper, info = SHA-256(header))
-    file             = MAGIC | version | frame(header) | frame(seal(0, manifest)) | frame(seal(n, database part))...
+    file             = MAGIC | version | frame(header) | frame(seal(0, manifest)) | frame(seal(n, part))...
 
 A frame is a 32-bit length and that many bytes. seal(n, ...) is ChaCha20-Poly1305 with the nonce n, and an empty part
 ends the file. The device keeps the salt, the public key and the pepper, sealed under the device key.
+The parts are a dump of the database (see backup_dump), or in version 1 the SQLite file itself.
 """
 
 from __future__ import annotations
@@ -14,8 +15,9 @@ import hashlib
 import itertools
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import msgpack
@@ -27,9 +29,11 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from device.errors import DoorvaultError
+from device.store import backup_dump
+from device.store.folder import drafting
 
 MAGIC = b"doorvault backup\n"
-VERSION = 1
+VERSION = 2
 PART_BYTES = 1 << 20
 LONGEST_FRAME = 64 << 20
 
@@ -47,37 +51,47 @@ class Recipient:
         return cls(salt, private.public_key().public_bytes_raw(), pepper)
 
 
-def write(file: BinaryIO, recipient: Recipient, ledger: bytes, manifest: dict[str, Any], database: BinaryIO) -> None:
-    """`ledger` goes in the header, where it can be had without the passphrase."""
+def encode(recipient: Recipient, ledger: bytes, manifest: dict[str, Any], dump: Iterable[bytes]) -> Iterator[bytes]:
+    """The file, a frame at a time. `ledger` goes in the header, where it can be had without the passphrase."""
     ephemeral = X25519PrivateKey.generate()
     header = msgpack.packb([recipient.salt, recipient.public, ephemeral.public_key().public_bytes_raw(), ledger])
     cipher = _cipher(ephemeral.exchange(X25519PublicKey.from_public_bytes(recipient.public)), recipient.pepper, header)
-    file.write(MAGIC + bytes([VERSION]) + _frame(header))
-    parts = itertools.chain([msgpack.packb(manifest)], iter(lambda: database.read(PART_BYTES), b""), [b""])
-    for number, part in enumerate(parts):
-        file.write(_frame(cipher.encrypt(number.to_bytes(12), part, None)))
+    yield MAGIC + bytes([VERSION]) + _frame(header)
+    pieces = (item[start : start + PART_BYTES] for item in dump for start in range(0, len(item), PART_BYTES))
+    for number, part in enumerate(itertools.chain([msgpack.packb(manifest)], pieces, [b""])):
+        yield _frame(cipher.encrypt(number.to_bytes(12), part, None))
 
 
 class Reader:
+    """An open backup file. Its `ledger` is there at once; the rest needs the passphrase."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         if file.read(len(MAGIC)) != MAGIC:
             raise DoorvaultError(f"{file.name} is not a doorvault backup")
         if (version := int.from_bytes(file.read(1))) > VERSION:
             raise DoorvaultError(f"{file.name} was written by a newer doorvault (format {version}); upgrade doorvault")
+        self._version = version
         self._header = self._next_frame()
         try:
             self._salt, self._public, self._ephemeral, self.ledger = fields = msgpack.unpackb(self._header)
         except (ValueError, TypeError):
             raise self._damaged() from None
-        if version != VERSION or not all(isinstance(field, bytes) for field in fields):
+        if version < 1 or not all(isinstance(field, bytes) for field in fields):
             raise self._damaged()
 
-    def extract(self, passphrase: str, database: BinaryIO) -> dict[str, Any]:
-        """Returns the manifest, and only if every byte was authentic."""
+    def extract(self, passphrase: str, database: Path) -> dict[str, Any]:
+        """Writes a new database file. Returns the manifest, and only if every byte was authentic."""
         parts = self._parts(passphrase)
         manifest: dict[str, Any] = msgpack.unpackb(next(parts))
-        database.writelines(parts)
+        if self._version > 1:
+            backup_dump.load(parts, database)
+            return manifest
+        first = next(parts, b"")
+        if not first.startswith(b"SQLite format 3"):  # The version byte is not authenticated.
+            raise self._damaged()
+        with drafting(database) as file:
+            file.writelines(itertools.chain([first], parts))
         return manifest
 
     def _parts(self, passphrase: str) -> Iterator[bytes]:

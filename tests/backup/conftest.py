@@ -3,6 +3,18 @@ import functools
 import pytest
 
 from device.store import backup_file
+from device.store.folder import Folder
+
+
+@pytest.fixture
+def drive(tmp_path):
+    (tmp_path / "drive").mkdir()
+    return tmp_path / "drive"
+
+
+@pytest.fixture
+def new(tmp_path):
+    return Folder(tmp_path / "new")
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,4 @@
 import dataclasses
-import io
 import json
 import shutil
 import sqlite3
@@ -33,12 +32,6 @@ PASSPHRASE = "five wörds chosen at random"
 
 
 @pytest.fixture
-def drive(tmp_path):
-    (tmp_path / "drive").mkdir()
-    return tmp_path / "drive"
-
-
-@pytest.fixture
 def door(tmp_path, drive):
     """Three people, and one backup."""
     folder = Folder(tmp_path / "old")
@@ -46,11 +39,6 @@ def door(tmp_path, drive):
     act(folder, "add", "p01", "p02", "p03")
     backup.set_up(folder, drive, PASSPHRASE, keep=3, same_disk=True)
     return folder
-
-
-@pytest.fixture
-def new(tmp_path):
-    return Folder(tmp_path / "new")
 
 
 def act(folder, what, *people):
@@ -181,7 +169,8 @@ def test_a_refused_restore_changes_nothing(door, drive, tmp_path):
     flipped = [
         good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :] for at in (0, 17, 19, 22, 90, 130, 5000, len(good) - 1)
     ]
-    for content in [b"", good[:18], good[:-20], good[:5000], good[:17] + b"\x02" + good[18:], *flipped]:
+    versions = [good[:17] + bytes([version]) + good[18:] for version in (0, 1, 3)]
+    for content in [b"", good[:18], good[:-20], good[:5000], *versions, *flipped]:
         bad.write_bytes(content)
         with pytest.raises(DoorvaultError, match=r"damaged|not a doorvault backup|newer doorvault"):
             restore(door, bad, PASSPHRASE, "file", replace=True)
@@ -192,7 +181,7 @@ def test_a_backup_cannot_be_forged_from_its_header(door, drive, new, tmp_path):
     with first(drive).open("rb") as file, (tmp_path / "forged").open("wb") as forged:
         seen = backup_file.Reader(file)
         recipient = backup_file.Recipient(seen._salt, seen._public, bytes(32))
-        backup_file.write(forged, recipient, seen.ledger, {}, io.BytesIO(b"mine"))
+        forged.writelines(backup_file.encode(recipient, seen.ledger, {}, [b"mine"]))
     with pytest.raises(DoorvaultError, match="damaged"):
         restore(new, tmp_path / "forged", PASSPHRASE, "file")
 

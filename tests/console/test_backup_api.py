@@ -75,6 +75,7 @@ def test_a_download_of_many_parts_is_restored_by_the_command(web, owner, tmp_pat
     with web.store.transaction():
         for number in range(600):
             web.door.add(f"p{number}")
+            web.store.audit.append("fault", detail={"reason": "x" * 4000})
     (file := tmp_path / "a.backup").write_bytes(owner.download().data)
     assert file.stat().st_size > 2 * backup_file.PART_BYTES and owner.check(file.read_bytes()).json["people"] == 600
     assert restore.restore(new := Folder(tmp_path / "new"), file, PHRASE, "file").people == 600
@@ -88,7 +89,7 @@ def test_the_pages_restore_onto_a_new_card_and_name_the_unknown_period(web, owne
     with store.transaction():
         store.people.save(store.people.new("p02"))
     store.close()
-    backup_acts.backup.export(old, PHRASE, file)
+    file.writelines(backup_acts.backup.export(old, PHRASE)[1])
     web.door.add("p01")
 
     def submit(operation, **form):

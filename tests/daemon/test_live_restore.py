@@ -39,7 +39,7 @@ def test_the_door_carries_on_with_the_restored_store(site, resident, neighbour, 
     assert client.post("/api/door/hold", json={"minutes": 10}).status_code < 300
     rig.wait_until(lambda: rig.unlocked)
 
-    # The restore reads the settings near its end, so a pipe in their place holds it there.
+    # The restore reads the settings, so a pipe in their place holds it there.
     settings = site.folder.settings.read_bytes()
     site.folder.settings.unlink()
     os.mkfifo(site.folder.settings)
@@ -51,6 +51,8 @@ def test_the_door_carries_on_with_the_restored_store(site, resident, neighbour, 
             unlocks = rig.unlocks
             rig.press_exit()
             rig.wait_until(lambda: rig.unlocks > unlocks, what="the exit button to work")
+            site.folder.settings.unlink()
+            site.folder.settings.write_bytes(settings)
             pipe.write(settings)
         assert answer.result().json["revoked"] == [neighbour.name]
 
@@ -62,3 +64,20 @@ def test_the_door_carries_on_with_the_restored_store(site, resident, neighbour, 
     assert site.status()["pid"] == pid and "store" not in site.status()["alarms"]
     for path in [site.output, *site.folder.root.iterdir()]:
         assert not path.is_file() or SECRETS["passphrase"].encode() not in path.read_bytes()
+
+
+def test_a_restore_neither_revives_a_hold_nor_ends_a_lockdown(site):
+    with site.service(write=True) as door:
+        door.hold_open(600)
+        site.rig.wait_until(lambda: site.rig.unlocked)
+        door.begin_download(SECRETS["passphrase"])
+        content = b"".join(iter(door.download_part, b""))
+        door.end_hold()
+        door.set_lockdown(True)
+        site.rig.wait_until(lambda: not site.rig.unlocked)
+        unlocks = site.rig.unlocks
+        door.upload_part(content)
+        report = door.restore_upload(door.check_upload(SECRETS["passphrase"])["confirm"], SECRETS["passphrase"])
+        assert "locked down" in " ".join(report["kept"]) and door.mode()["lockdown"]
+        door.set_lockdown(False)
+        assert door.mode()["held_open"] is None and site.rig.unlocks == unlocks

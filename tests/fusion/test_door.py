@@ -56,7 +56,7 @@ def test_a_door_is_fitted_to_its_log_switched_to_a_parallel_rule_and_back(tmp_pa
         with pytest.raises(DoorvaultError, match="this door needs"):
             policy("use", tmp_path / "short.json")
         with (tmp_path / "door.backup").open("wb") as file:
-            backup.export(site.folder, PASSPHRASE, file)
+            file.writelines(backup.export(site.folder, PASSPHRASE)[1])
 
         policy("back")
         assert "tree, from the shipped policy" in policy("show")
