@@ -83,13 +83,17 @@ def admin() -> None:
 
 @admin.command()
 @click.argument("name", required=False)
+@click.option("--new-owner", is_flag=True, help="Make another owner, on a door that already has accounts.")
 @state_option
-def reset(name: str | None) -> None:
-    """Print a one-time code that makes an owner, or with NAME sets that account's password."""
+def reset(name: str | None, new_owner: bool) -> None:
+    """Print a one-time code that sets the password of the account NAME, or that makes the door's first owner."""
     from device.service.accounts import Accounts
 
+    if name is not None and new_owner:
+        raise click.UsageError("--new-owner takes no NAME; the new owner chooses one on the set-up page")
     with service(write=True) as door:
-        say(Accounts(folder()).new_code(door, name))
+        say(Accounts(folder()).new_code(door, name, new_owner=new_owner))
+    tell(f"This code sets the password of {name}, whose role stays." if name else "This code makes a new owner.")
     tell("Type it within an hour on the console's page /set-up. It works once.")
 
 

@@ -63,10 +63,18 @@ class Accounts:
     def by_token(self, token: str) -> dict[str, Any] | None:
         return self._read()["tokens"].get(_digest(token))
 
-    def new_code(self, door: Service, name: str | None) -> str:
-        """Sets the password of the account `name`, or without one makes an owner. Any earlier code is void."""
+    def new_code(self, door: Service, name: str | None, *, new_owner: bool = False) -> str:
+        """A code that sets the password of the account `name`, or else makes a new owner. Any earlier code is void.
+
+        Once the door has accounts, a new owner must be asked for outright.
+        """
         code = "".join(secrets.choice(CODE_LETTERS) for _ in range(16))
         with self._changing() as book:
+            if book["accounts"] and not (name or new_owner):
+                raise DoorvaultError(
+                    "say whose password to reset: `doorvault admin reset NAME` (`doorvault admin list` shows the "
+                    "names); or, to make another owner, `doorvault admin reset --new-owner`"
+                )
             name = name and _existing(book, name)["name"]
             door.note("admin-reset", name)
             book["code"] = {"hash": _digest(code), "ends": time.time() + CODE_SECONDS, "name": name}
@@ -80,6 +88,11 @@ class Accounts:
                 return None
             if issued["name"] and names.key(issued["name"]) != names.key(name):
                 raise DoorvaultError(f"this code is for the account {issued['name']}")
+            if not issued["name"] and (taken := book["accounts"].get(names.key(name))):
+                raise DoorvaultError(
+                    f"there is already an account called {taken['name']}, and this code makes a new owner; "
+                    "for a lost password, get a code with `doorvault admin reset NAME`"
+                )
             role: Role = _existing(book, name)["role"] if issued["name"] else "owner"
             book["code"] = None
             return _put(book, door, "account-set-up", name, role, password)
