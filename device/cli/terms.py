@@ -44,6 +44,7 @@ def terms_options(command: Callable[..., None]) -> Callable[..., None]:
 def summary(person: dict[str, Any]) -> str:
     parts = (
         person["suspended"] and "suspended",
+        person["needs_pin"] and "needs a PIN",
         f"in {', '.join(person['groups'])}" if person["groups"] else "in no group, so never let in",
         person["starts"] and f"from {person['starts']}",
         person["ends"] and f"until {person['ends']}",

@@ -9,7 +9,7 @@ from pydantic import create_model
 
 from device.console.context import console, door
 from device.console.guards import require_password
-from device.console.operation import Fields, operation
+from device.console.operation import Fields, Seen, note_changes, operation
 from device.service import tuning
 from device.service.accounts import Role
 
@@ -67,9 +67,10 @@ def settings() -> dict[str, Any]:
 
 
 @operation("PATCH /settings", "owner", "Saved. The door takes them up when it restarts.", more=Tunable)
-def change_settings(**changes: float | None) -> dict[str, Any]:
+def change_settings(seen: Seen = None, **changes: float | None) -> dict[str, Any]:
     """Change settings, from the daemon's next start. What is left out stays."""
-    return tuning.change(console().folder, door(), changes)
+    note_changes(seen, settings)
+    return tuning.change(console().folder, door(), changes, seen)
 
 
 @operation("POST /door/restart", "owner", "The door is restarting, and stays locked meanwhile.")

@@ -9,12 +9,13 @@ from typing import IO, Any
 
 from flask import Flask, Request, g, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import BadRequest, HTTPException, InternalServerError
+from werkzeug.exceptions import BadRequest, Conflict, HTTPException, InternalServerError
 
 from device.access.hours import parse_hours
-from device.console import entry, guards, operation, pages, wording
+from device.console import entry, guards, operation, pages, refill, repeats, wording
 from device.console.context import Console, hang_up
 from device.errors import DoorvaultError
+from device.service import conflicts
 from device.service.wire import whereabouts
 from device.store.folder import Folder
 
@@ -32,7 +33,9 @@ def create_app(folder: Folder, hosts: Iterable[str] = ()) -> Flask:
     app.request_class = InMemory
     app.config.update(MAX_CONTENT_LENGTH=guards.BODY_BYTES, PROVIDE_AUTOMATIC_OPTIONS=False)
     app.extensions["console"] = Console(folder, frozenset({"localhost", *hosts}))
+    app.extensions["submissions"] = repeats.Submissions()
     app.before_request(guards.admit)
+    app.before_request(_find_notice)
     app.after_request(guards.protect)
     app.teardown_request(hang_up)
     app.register_error_handler(Exception, _refuse)
@@ -40,23 +43,32 @@ def create_app(folder: Folder, hosts: Iterable[str] = ()) -> Flask:
         app.register_blueprint(blueprint)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(SHOWN=wording.SHOWN, PARTS=wording.PARTS, parse_hours=parse_hours)
+    app.jinja_env.globals.update(page_id=repeats.page_id, refill=refill.refill, field_text=refill.field_text)
     for name in ("sentence", "trait", "sample", "headline", "tone", "when", "path_step", "walks"):
         app.add_template_filter(getattr(wording, name))
     app.context_processor(_take_notice)
     return app
 
 
+def _find_notice() -> None:
+    g.waiting_notice = g.caller and g.caller.notice
+
+
 def _take_notice() -> dict[str, Any]:
     """A page that is only refreshing itself leaves the notice for the one that the person is loading."""
     g.notice = {}
     if g.get("caller") and "X-Live" not in request.headers:
-        g.notice, g.caller.notice = g.caller.notice or {}, None
+        g.notice = g.get("waiting_notice") or {}
+        if (
+            g.caller.notice is g.notice
+        ):  # One that came meanwhile, from a form that was sent again, is for a later page.
+            g.caller.notice = None
     return {}
 
 
 def _refuse(error: Exception) -> ResponseReturnValue:
     if isinstance(error, DoorvaultError):
-        error = BadRequest(str(error))
+        error = (Conflict if conflicts.Conflict.matches(error) else BadRequest)(str(error))
     elif not isinstance(error, HTTPException):
         log.error("%s failed: %s", request.endpoint, whereabouts(error))
         error = InternalServerError("The console met an internal error. The door is not affected.")

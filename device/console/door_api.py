@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+from flask import g
 from pydantic import Field
 
 from device.console.context import door
-from device.console.operation import Fields, describe, found, operation
+from device.console.operation import Fields, Seen, describe, found, note_changes, operation
 
 Serial = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -30,20 +31,22 @@ def openapi() -> dict[str, Any]:
 @operation("GET /door", "viewer")
 def door_state() -> dict[str, Any]:
     """The lock, the door's mode and clock, and its alarms."""
-    status, mode = door().status(), door().mode()
+    revision = door().lock_revision()  # Read first, so that it never stands for a later state than the one shown.
+    status, mode = door().status(), door().mode() | {"revision": revision}
     return {key: value for key, value in status.items() if not key.endswith("pid")} | mode
 
 
 @operation("POST /door/unlock", "enroller", "Unlocked once.")
-def unlock() -> None:
-    """Release the lock once, even in a lockdown."""
-    door().unlock()
+def unlock(seen: Seen = None) -> None:
+    """Release the lock once. In a lockdown only an owner can."""
+    despite_lockdown = g.caller.may("owner")
+    door().command_if_unchanged(seen or {}, "unlock", despite_lockdown)
 
 
 @operation("POST /door/hold", "owner", "The door is held open.")
-def hold_open(minutes: float) -> None:
+def hold_open(minutes: float, seen: Seen = None) -> None:
     """Leave the door unlocked for up to a day."""
-    door().hold_open(minutes)
+    door().command_if_unchanged(seen or {}, "hold_open", minutes)
 
 
 @operation("DELETE /door/hold", "owner", "The hold is ended.")
@@ -59,9 +62,9 @@ def lock_down() -> None:
 
 
 @operation("DELETE /door/lockdown", "owner", "The lockdown is ended.")
-def end_lockdown() -> None:
+def end_lockdown(seen: Seen = None) -> None:
     """Go back to the usual rules."""
-    door().set_lockdown(False)
+    door().command_if_unchanged(seen or {}, "set_lockdown", False)
 
 
 @operation("POST /door/acknowledge", "enroller", "The duress alarm is cleared.")
@@ -71,9 +74,13 @@ def acknowledge() -> None:
 
 
 @operation("PUT /door/open-hours", "owner", "The open hours are saved.")
-def set_open_hours(hours: str) -> dict[str, str]:
+def set_open_hours(hours: str, seen: Seen = None) -> dict[str, str]:
     """Set the hours in which the door stands unlocked."""
-    return {"hours": door().set_open_hours(hours)}
+    # GET /door calls the field open_hours, and this operation calls it hours.
+    earlier = seen and seen.get("open_hours", seen.get("hours"))
+    seen = {"open_hours": earlier} if earlier else None
+    note_changes(seen, door().mode)
+    return {"hours": door().set_open_hours(hours, seen)}
 
 
 @operation("GET /groups", "viewer")
@@ -89,9 +96,10 @@ def add_group(name: str, hours: str) -> dict[str, str]:
 
 
 @operation("PATCH /groups", "owner", "The group is saved.")
-def change_group(name: str, hours: str | None = None, new_name: str | None = None) -> dict[str, str]:
+def change_group(name: str, hours: str | None = None, new_name: str | None = None, seen: Seen = None) -> dict[str, str]:
     """Change a group's hours or name."""
-    return door().change_group(name, hours, None if new_name == name else new_name)
+    note_changes(seen, lambda: next((group for group in groups() if group["name"] == name), {}))
+    return door().change_group(name, hours, None if new_name == name else new_name, seen)
 
 
 @operation("DELETE /groups", "owner", "The group is deleted.")
@@ -107,15 +115,15 @@ def holidays() -> dict[str, str]:
 
 
 @operation("POST /holidays", "owner", "The holiday is added.")
-def add_holidays(dates: list[str], label: str = "") -> Sequence[str]:
+def add_holidays(dates: list[str], label: str = "", seen: Seen = None) -> Sequence[str]:
     """Add days on which only "hol" hours apply."""
-    return door().add_holidays(dates, label)
+    return door().add_holidays(dates, label, seen)
 
 
 @operation("DELETE /holidays/<date>", "owner", "The holiday is deleted.")
-def delete_holiday(date: str) -> None:
+def delete_holiday(date: str, seen: Seen = None) -> None:
     """Make a holiday an ordinary day again."""
-    door().delete_holiday(date)
+    door().delete_holiday(date, seen)
 
 
 @operation("GET /events", "viewer", more=Filters)

@@ -52,7 +52,9 @@ class Guide:
     def _begin(self, traits: Sequence[str], keep: bool, sealing: Mapping[str, str]) -> list[str]:
         if keep and not (self.person["traits"] and (traits or sealing.keys() - {"pin"})):
             raise DoorvaultError("choose what to add, for someone who is already enrolled")
-        sitting = self._door.begin_sitting(self.person["name"], True, {"consent": True}, sealing)
+        self._require_unchanged()
+        enrolled = bool(self.person["traits"])
+        sitting = self._door.begin_sitting(self.person["name"], enrolled, {"consent": True}, sealing)
         self.token: str = sitting["token"]
         self._lead, able = sitting["lead"], sitting["traits"]
         if keep and "face" in traits and "face" not in able:
@@ -65,6 +67,10 @@ class Guide:
             wanted |= set(FINGERS) & set(able)
         order = (*FINGERS, DURESS, *TRAITS[len(FINGERS) :])
         return [*[PROOF] * keep, *(trait for trait in order if trait in wanted), "save", "trial", "done"]
+
+    def _require_unchanged(self) -> None:
+        """An enrolment that the administrator has not seen must not be replaced."""
+        self._door.require_unchanged(self.person["name"], self.person, "enrolment")
 
     @property
     def stage(self) -> str:
@@ -98,6 +104,8 @@ class Guide:
         try:
             if self.stage not in ("done", "failed"):
                 self._paused = False
+                if self.stage == "save":
+                    self._require_unchanged()
                 self._take(self._door.guide(self.token, self.stage))
         except DoorvaultError as error:
             # Nothing goes on by itself from here, so an enrolment that was walked away from runs out.

@@ -10,6 +10,7 @@ from werkzeug.exceptions import ServiceUnavailable
 
 from device.console.context import console, door
 from device.console.guards import COOKIE, allow, signed_in
+from device.console.repeats import acts_once
 from device.console.sessions import Caller
 from device.errors import DoorvaultError
 from device.store.names import LONGEST
@@ -20,6 +21,7 @@ log = logging.getLogger(__name__)
 
 @pages.route("/sign-in", methods=["GET", "POST"])
 @allow("anyone")
+@acts_once
 def sign_in() -> ResponseReturnValue:
     g.caller = None
     if not console().accounts.accounts():
@@ -39,8 +41,10 @@ def sign_in() -> ResponseReturnValue:
 
 @pages.route("/set-up", methods=["GET", "POST"])
 @allow("anyone")
+@acts_once
 def set_up() -> ResponseReturnValue:
     g.caller = None
+    g.has_accounts = bool(console().accounts.accounts())
     if request.method != "POST":
         return render_template("set_up.html")
     code, name, password = (request.form.get(field, "") for field in ("code", "name", "password"))

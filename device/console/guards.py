@@ -97,9 +97,8 @@ def protect(response: Response) -> Response:
 def signed_in(account: dict[str, Any], destination: str) -> Response:
     console().sessions.close(request.cookies.get(COOKIE, ""))
     response = redirect(destination, 303)
-    response.set_cookie(
-        COOKIE, console().sessions.open(account), secure=request.is_secure, httponly=True, samesite="Lax"
-    )
+    key = console().sessions.open(account)
+    response.set_cookie(COOKIE, key, secure=request.is_secure, httponly=True, samesite="Lax")
     return response
 
 

@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import inspect
+import json
 import re
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
+from typing import Annotated, Any
 
 from flask import Blueprint, Response, abort, g, jsonify, redirect, request, url_for
 from flask.typing import ResponseReturnValue
-from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from werkzeug.datastructures import MultiDict
 
 from device.console.guards import BODY_BYTES, View, allow
+from device.console.repeats import acts_once, leave_notice
 from device.errors import DoorvaultError
 from device.service.accounts import Role
+from device.service.conflicts import Conflict, changed_since
 
 routes = Blueprint("do", __name__)
 OPERATIONS: list[Operation] = []
 SECRET = re.compile("pin|card|password|passphrase|number")
 OWN_PAGE = re.compile(r"/(?!/)[\w/?=&%+.-]*", re.ASCII)
+Seen = Annotated[
+    dict[str, Any] | None,
+    Field(description="What GET gave you. With it, a change that would undo someone else's is refused with 409."),
+]
 
 
 class Fields(BaseModel):
@@ -52,25 +59,32 @@ class Operation:
         result = self.act(**place, **given)
         if isinstance(result, Response):
             return result
-        return ("", 204) if result is None else jsonify(result)
+        headers = {"X-Changed-Meanwhile": ", ".join(g.meanwhile)} if g.get("meanwhile") else {}
+        return ("", 204, headers) if result is None else (jsonify(result), headers)
 
+    @acts_once
     def submit(self, **place: object) -> ResponseReturnValue:
         """After an error the form's page is shown again, with what was typed."""
         form = MultiDict(request.form)
         form.poplist("csrf")
+        form.poplist("page")
         back = form.pop("back", "")
         back = back if OWN_PAGE.fullmatch(back) else url_for("pages.home")
+        seen = _seen(form)
         try:
             result = self.act(**place, **self.read(form))
         except DoorvaultError as error:
             typed: dict[str, Any] = {key: value for key, value in form.items() if not SECRET.search(key)}
             typed |= {key: form.getlist(key) for key in self._lists if key in form}
-            g.caller.notice = {"error": str(error), "form": request.path, "typed": typed}
+            dropped = [key for key, value in form.items() if value and key not in typed]
+            refusal = {"error": str(error), "conflict": Conflict.matches(error), "form": request.path}
+            leave_notice(refusal | {"typed": typed, "dropped": dropped, "seen": seen})
             return redirect(back, 303)
         if isinstance(result, Response):
             return result
         once = isinstance(result, dict) and (result.get("token") or result.get("new_code"))
-        g.caller.notice = {"done": self.done, "secret": once, "answers": {self.act.__name__: result}}
+        answers = {self.act.__name__: result}
+        leave_notice({"done": self.done, "secret": once, "answers": answers, "meanwhile": g.get("meanwhile")})
         return redirect(self.then(result) if self.then else back, 303)
 
     @property
@@ -80,7 +94,11 @@ class Operation:
     def read(self, texts: MultiDict[str, str]) -> dict[str, Any]:
         """From a form or a query. A box that is not ticked sends nothing, so a hidden field before it stands in."""
         lists = self._lists
-        given = {name: list(filter(None, values)) if name in lists else values[-1] for name, values in texts.lists()}
+        given: dict[str, Any] = {
+            name: list(filter(None, values)) if name in lists else values[-1] for name, values in texts.lists()
+        }
+        if "seen" in given:
+            given["seen"] = _seen(texts)
         return _checked(lambda: self.fields.model_validate(given))
 
 
@@ -157,6 +175,19 @@ def describe() -> dict[str, Any]:
 
 def found(thing: Any, what: str) -> Any:
     return thing or abort(404, f"There is no such {what}.")
+
+
+def note_changes(seen: Seen, read: Callable[[], Mapping[str, Any]]) -> None:
+    """Has the answer name the fields that someone else changed after the caller read them."""
+    if seen:
+        g.meanwhile = changed_since({field: value for field, value in seen.items() if field != "revisions"}, read())
+
+
+def _seen(form: MultiDict[str, str]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(form.get("seen", "{}")))
+    except (ValueError, TypeError, RecursionError):
+        raise DoorvaultError("this form is damaged; load the page again") from None
 
 
 def _places(path: str) -> list[str]:

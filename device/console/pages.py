@@ -40,7 +40,7 @@ def people() -> str:
 @pages.get("/people/new")
 @allow("enroller")
 def new_person() -> str:
-    return render_template("new_person.html", groups=door_api.groups())
+    return render_template("new_person.html", groups=door_api.groups(), starting=door().starting_groups())
 
 
 @pages.get("/people/<person_id>")

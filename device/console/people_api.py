@@ -9,7 +9,7 @@ from pydantic import Field
 
 from device.console.context import console, door
 from device.console.enrolment import Guide
-from device.console.operation import Fields, found, operation
+from device.console.operation import Fields, Seen, found, note_changes, operation
 from device.errors import DoorvaultError
 
 PAGE = 50
@@ -39,27 +39,28 @@ def people(
 
 
 @operation("POST /people", "enroller", "Added. Now give them a way in.", then=_their_page, more=Terms)
-def add_person(name: str, **terms: Any) -> dict[str, Any]:
-    """Add a person, who has no way in yet."""
-    return door().add(name, {term: value for term, value in terms.items() if value not in ("", None)})
+def add_person(name: str, seen: Seen = None, **terms: Any) -> dict[str, Any]:
+    """Add a person, who has no way in yet. The answer lists `similar` names, in case this one is a slip."""
+    return door().add(name, {term: value for term, value in terms.items() if value not in ("", None)}, seen)
 
 
 @operation("GET /people/<person_id>", "viewer")
 def person(person_id: str) -> dict[str, Any]:
-    """One person."""
-    return found(door().person_by_id(person_id), "person")
+    """One person, with the `revisions` that `seen` needs."""
+    return found(door().person_with_revisions(person_id), "person")
 
 
 @operation("PATCH /people/<person_id>", "enroller", "Saved.", more=Terms)
-def amend(person_id: str, **terms: Any) -> dict[str, Any]:
+def amend(person_id: str, seen: Seen = None, **terms: Any) -> dict[str, Any]:
     """Change a person's groups, dates or member number, or suspend them. What is left out stays."""
-    return door().amend(_name(person_id), _cleared(terms))
+    note_changes(seen, lambda: person(person_id))
+    return door().amend(_name(person_id), _cleared(terms), seen)
 
 
 @operation("PUT /people/<person_id>/name", "enroller", "Renamed.")
-def rename(person_id: str, name: str) -> dict[str, Any]:
+def rename(person_id: str, name: str, seen: Seen = None) -> dict[str, Any]:
     """Change a person's name."""
-    return door().rename(_name(person_id), name)
+    return door().rename(_name(person_id), name, seen)
 
 
 @operation("DELETE /people/<person_id>", "owner", "Revoked and erased.", then=lambda _: url_for("pages.people"))
@@ -69,15 +70,15 @@ def revoke(person_id: str) -> None:
 
 
 @operation("POST /people/<person_id>/code", "enroller", "This is their code. It cannot be shown again.")
-def issue_code(person_id: str) -> dict[str, str]:
+def issue_code(person_id: str, seen: Seen = None) -> dict[str, str]:
     """Issue a code in place of any earlier one."""
-    return {"new_code": door().issue_code(_name(person_id))}
+    return {"new_code": door().issue_code(_name(person_id), seen)}
 
 
 @operation("POST /people/<person_id>/fob", "enroller", "The fob is issued.")
-def issue_fob(person_id: str, number: str) -> dict[str, Any]:
+def issue_fob(person_id: str, number: str, seen: Seen = None) -> dict[str, Any]:
     """Issue a fob in place of any earlier one."""
-    return door().issue_fob(_name(person_id), number)
+    return door().issue_fob(_name(person_id), number, seen)
 
 
 @operation("POST /people/<person_id>/withdraw", "enroller", "Withdrawn.")
@@ -95,11 +96,14 @@ def begin_enrolment(
     pin: str = "",
     new_pin: str = "",
     card: str = "",
+    seen: Seen = None,
 ) -> dict[str, Any]:
     """Take the door's sensors to enrol these traits. With `keep`, all else stays, and their `pin` is needed if any."""
     if not consent:
         raise DoorvaultError("enrolment needs the person's consent; offer a fob or a code instead")
     who = person(person_id)
+    if seen:  # The guide checks these again before it saves.
+        who["revisions"] = seen.get("revisions", who["revisions"])
     sealing = {name: text for name, text in {"pin": pin, "new_pin": new_pin, "card": card}.items() if text}
     guide = Guide(*console().dial(g.caller.name), g.caller.name, who, list(filter(None, traits)), keep, sealing)
     earlier, console().guide = console().guide, guide
@@ -136,7 +140,7 @@ def own_guide() -> Guide:
 
 
 def _name(person_id: str) -> str:
-    return person(person_id)["name"]
+    return found(door().person_by_id(person_id), "person")["name"]
 
 
 def _cleared(terms: dict[str, Any]) -> dict[str, Any]:

@@ -46,6 +46,7 @@ class Sessions:
             self.close(oldest)
         key = secrets.token_urlsafe()
         self._callers[key] = Caller(account["name"], account["role"], account["password"])
+        self._callers[key].notice = {"done": ""}  # Like any page that answers a form, the first ignores a second tap.
         return key
 
     def find(self, key: str) -> Caller | None:

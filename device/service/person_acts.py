@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import time
 from collections.abc import Mapping
@@ -15,8 +16,9 @@ from device.access.rules import Group
 from device.errors import DoorvaultError
 from device.recognition.record import FINGERS, lead_of, without
 from device.service.acts import Acts
+from device.service.conflicts import Conflict, Seen, Stricter, merge, merge_list
 from device.service.newcomers import newcomer, similar_names, starting_groups
-from device.store import names
+from device.store import history, names
 from device.store.keys import Damaged
 from device.store.people import Person
 
@@ -25,9 +27,15 @@ Terms = Mapping[str, Any]
 None clears a date or a member number. What is left out stays as it is."""
 
 FOB = re.compile(r"[0-9A-Z]{8,64}")
+STRICTER: Stricter = {
+    "starts": lambda wanted, present: wanted is not None and wanted > (present or ""),
+    "ends": lambda wanted, present: wanted is not None and (present is None or wanted < present),
+}
 
 
 class PersonActs(Acts):
+    """Adds, changes and erases people. An act that takes `seen` checks it as device.service.conflicts describes."""
+
     def people(self) -> list[dict[str, Any]]:
         groups = self._store.rules.read().groups
         return [describe(person, groups) for person in self._store.people.everyone()]
@@ -36,8 +44,11 @@ class PersonActs(Acts):
         person = self._store.people.named(name)
         return self._describe(person) if person else None
 
-    def add(self, name: str, terms: Terms | None = None) -> dict[str, Any]:
+    def add(self, name: str, terms: Terms | None = None, seen: Seen | None = None) -> dict[str, Any]:
+        """The groups in `seen` are the starting groups that the caller was offered, which may no longer apply."""
         with self._store.transaction():
+            if seen and "groups" in seen and terms and "groups" in terms:
+                terms = {**terms, "groups": merge_list(terms["groups"], seen["groups"], self.starting_groups())}
             person = self._with_terms(newcomer(self._store, name), terms)
             self._store.people.save(person)
             self._log("added", person.id)
@@ -49,16 +60,35 @@ class PersonActs(Acts):
         groups = self._store.rules.read().groups
         return [groups[group].name for group in starting_groups(self._store)]
 
-    def amend(self, name: str, terms: Terms) -> dict[str, Any]:
+    def person_with_revisions(self, person_id: str) -> dict[str, Any] | None:
+        """The person and, read at the same moment, the `revisions` that a later act can be checked against."""
+        with self._store.database.exclusive():
+            person = self._store.people.get(person_id)
+            return self._describe(person) | {"revisions": self._revisions(person)} if person else None
+
+    def require_unchanged(self, name: str, seen: Seen | None, part: str) -> None:
+        """Raises Conflict if the person's "enrolment", "fob", "code" or "suspension" is not at the revision seen."""
+        revisions = (seen or {}).get("revisions", {})
+        if not isinstance(revisions, dict):
+            raise DoorvaultError("seen: revisions must be as the door gave them")
+        if part in revisions and revisions[part] != self._revisions(person := self._named(name))[part]:
+            raise Conflict([f"the {part} of {person.name}"])
+
+    def amend(self, name: str, terms: Terms, seen: Seen | None = None) -> dict[str, Any]:
         with self._store.transaction():
+            if seen:
+                terms = self._merge_terms(self._named(name), terms, seen)
             person = self._with_terms(self._named(name), terms)
             self._store.people.save(person)
             self._log_terms(person, terms)
         return self._describe(person)
 
-    def rename(self, name: str, new_name: str) -> dict[str, Any]:
+    def rename(self, name: str, new_name: str, seen: Seen | None = None) -> dict[str, Any]:
         with self._store.transaction():
-            return self._save("renamed", replace(self._named(name), name=names.clean(new_name)))
+            person = self._named(name)
+            if not (edited := merge({"name": names.clean(new_name)}, seen or {}, {"name": person.name}, {})):
+                return self._describe(person)
+            return self._save("renamed", replace(person, name=edited["name"]))
 
     def revoke(self, name: str) -> dict[str, Any]:
         with self._store.transaction():
@@ -69,22 +99,24 @@ class PersonActs(Acts):
         self._recognition.refresh(person.id)
         return self._describe(person)
 
-    def issue_code(self, name: str) -> str:
+    def issue_code(self, name: str, seen: Seen | None = None) -> str:
         """Replaces any earlier code. This is the only time that it can be read."""
         people = self._store.people
         with self._store.transaction():
+            self.require_unchanged(name, seen, "code")
             lengths = [person.code_digits for person in people.everyone() if person.code]
             while people.holder(code := new_code(lengths)):
                 pass
             self._save("code-issued", replace(self._named(name), code=people.digest(code), code_digits=len(code)))
         return code
 
-    def issue_fob(self, name: str, number: str) -> dict[str, Any]:
+    def issue_fob(self, name: str, number: str, seen: Seen | None = None) -> dict[str, Any]:
         """`number` is what the reader types. It replaces any earlier fob."""
         number = re.sub(r"[\s:-]", "", number).upper()
         if not FOB.fullmatch(number):
             raise DoorvaultError("a fob's number has 8 to 64 digits and letters, as its reader types it")
         with self._store.transaction():
+            self.require_unchanged(name, seen, "fob")
             person, holder = self._named(name), self._store.people.holder(number)
             if holder and holder.id != person.id:
                 raise DoorvaultError(f"this fob is already issued, to {holder.name}")
@@ -119,6 +151,41 @@ class PersonActs(Acts):
             groups = self._store.rules.read().groups
         hours = {groups[group].name: str(groups[group].hours) for group in person.groups if group in groups}
         return describe(person, groups) | {"hours": hours, "code_digits": person.code_digits or None, "record": held}
+
+    def _revisions(self, person: Person) -> dict[str, str]:
+        """For each part of a person that `describe` does not show in full, a text that changes whenever it does."""
+        latest = next(history.newest(self._store.database, 1, person=person.id, kinds=["suspended"]), None)
+        parts = {
+            "enrolment": (person.vault, person.traits),
+            "fob": person.fob,
+            "code": person.code,
+            "suspension": (person.suspended, person.suspended_by_roster, latest and latest.seq),
+        }
+        return {part: hashlib.sha256(repr(value).encode()).hexdigest()[:16] for part, value in parts.items()}
+
+    def _merge_terms(self, person: Person, terms: Terms, seen: Seen) -> Terms:
+        """Those of the terms that the caller changed, laid over the person as they are now."""
+        present, wanted = self._describe(person), dict(terms)
+        dates = {term: parse_date(wanted[term]) for term in ("starts", "ends") if wanted.get(term)}
+        edited = merge(
+            {term: value for term, value in (wanted | dates).items() if term != "groups"}, seen, present, STRICTER
+        )
+        if wanted.get("suspended"):
+            edited["suspended"] = True
+        elif "suspended" in edited and person.suspended:
+            self.require_unchanged(person.name, seen, "suspension")
+        if "groups" in wanted and "groups" not in seen:
+            edited["groups"] = wanted["groups"]
+        elif "groups" in wanted:
+            groups = merge_list(wanted["groups"], seen["groups"], present["groups"])
+            # A group that the caller unticked may have been renamed, and must not stay theirs under its new name.
+            known = [group.name for group in self._store.rules.read().groups.values()]
+            gone = [name for name in seen["groups"] if name not in wanted["groups"] and name not in known]
+            if gone and any(name not in seen["groups"] for name in present["groups"]):
+                raise Conflict([f"groups, now {', '.join(present['groups'])}"])
+            if groups != present["groups"]:
+                edited["groups"] = groups
+        return edited
 
     def _without(self, person: Person, gone: str) -> Person:
         self._store.people.set_record(person.id, without(self._store.people.record(person.id) or b"", gone))
@@ -183,4 +250,5 @@ def describe(person: Person, groups: Mapping[str, Group]) -> dict[str, Any]:
         "groups": [groups[group].name for group in person.groups if group in groups],
         "fob": bool(person.fob),
         "code": bool(person.code),
+        "needs_pin": lead_of(person.traits) not in FINGERS and not person.pin,
     }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,7 @@ import tomlkit
 from pydantic import ValidationError
 
 from device.errors import DoorvaultError
+from device.service.conflicts import Seen, Stricter, merge
 from device.settings import Settings, read_settings
 from device.store.folder import Folder, write_private
 
@@ -23,6 +26,9 @@ TUNABLE: dict[str, tuple[str, type]] = {
     "failures": ("lockout", int),
     "seconds": ("lockout", float),
 }
+STRICTER: Stricter = dict.fromkeys(TUNABLE, operator.lt) | dict.fromkeys(("demand_face", "seconds"), operator.gt)
+
+_changing = threading.Lock()
 
 
 def read(folder: Folder) -> dict[str, Any]:
@@ -30,10 +36,18 @@ def read(folder: Folder) -> dict[str, Any]:
     return {name: getattr(getattr(settings, section), name) for name, (section, _) in TUNABLE.items()}
 
 
-def change(folder: Folder, door: Service, wanted: Mapping[str, float | None]) -> dict[str, Any]:
+def change(
+    folder: Folder, door: Service, wanted: Mapping[str, float | None], seen: Seen | None = None
+) -> dict[str, Any]:
     """The file keeps its comments, and is written only if the daemon would accept it."""
-    present = read(folder)
-    if changes := {name: value for name, value in wanted.items() if value not in (None, present[name])}:
+    with _changing:
+        present = read(folder)
+        given = {name: value for name, value in wanted.items() if value is not None}
+        return _write(folder, door, present, merge(given, seen or {}, present, STRICTER))
+
+
+def _write(folder: Folder, door: Service, present: dict[str, Any], edited: Mapping[str, float]) -> dict[str, Any]:
+    if changes := {name: value for name, value in edited.items() if value != present[name]}:
         document = tomlkit.parse(folder.settings.read_text("utf-8-sig"))
         for name, value in changes.items():
             document.setdefault(TUNABLE[name][0], {})[name] = value

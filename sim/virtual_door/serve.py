@@ -63,6 +63,6 @@ def _populate(site: Site, visits: Visits, say: Say, tell: Say) -> None:
         Accounts(site.folder).add(door, ACCOUNT, "owner", secrets.token_urlsafe())
         door.add_group("office hours", "mon-fri 08:00-18:00")
         for name, samples in people.enrolments.items():
-            say(f"enrolled {name}: {', '.join(door.enrol(name, samples)['traits'])}")
+            say(f"enrolled {name}: {', '.join(door.enrol(name, samples, terms={'groups': ['default']})['traits'])}")
     for who in ("resident-1", "stranger"):
         say(f"{who} touches: {Result(visits.visit(who, 'good', 'own').event, None)}")

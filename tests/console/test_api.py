@@ -17,6 +17,7 @@ def test_a_person_from_added_to_revoked_is_all_in_the_log(web):
     api.post("/api/groups", json={"name": "a/b", "hours": "mon 08:00-09:00"})
     person = api.post("/api/people", json={"name": "Zoë", "groups": ["a/b"], "ends": "2040-01-31"}).json
     at = f"/api/people/{person['id']}"
+    assert (person.pop("created"), person.pop("similar")) == (True, [])
     assert api.patch(at, json={"suspended": True}).json == person | {"suspended": True}
     assert api.patch(at, json={"ends": None}).json["ends"] is None
     assert web.store.people.holder(api.post(f"{at}/code").json["new_code"]).id == person["id"]

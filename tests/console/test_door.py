@@ -119,6 +119,7 @@ def test_from_first_sign_in_to_revocation(browser, site, launch, width, keyboard
     owner.follow("People")
     owner.follow("Add a person")
     owner.fill(re.compile("^\\s*Name"), name)
+    owner.tick("default")
     owner.press("Add")
     owner.tick("They agree")
     owner.press("Start enrolment")

@@ -1,15 +1,42 @@
-// Every page works without this. It keeps parts of a page fresh, and takes enrolment's steps unasked.
+// Every page works without this. It keeps parts of a page fresh, drops a repeated submit, and takes enrolment's steps unasked.
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const offline = document.getElementById("offline");
 const served = new Map([...document.querySelectorAll("main [id]")].map((part) => [part.id, part.innerHTML]));
+const SENDING_MS = 3000;
+let sentAt = -Infinity;
+const sending = () => performance.now() - sentAt < SENDING_MS;
+
+// While one form is on its way, no form is sent and the page stays as it is.
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post" || "repeatable" in event.target.dataset) return;
+  if (sending()) event.preventDefault();
+  else sentAt = performance.now();
+});
+
+function buttonPlaces() {
+  const place = (box) => `${Math.round(box.x + scrollX)} ${Math.round(box.y + scrollY)}`;
+  return new Map([...document.querySelectorAll("main button")].map((button) => [button, place(button.getBoundingClientRect())]));
+}
+
+// A tap that is already on its way was meant for what was there before. The style sheet makes these ignore it.
+function markMoved(before) {
+  for (const [button, place] of buttonPlaces()) {
+    if (before.get(button) === place) continue;
+    button.classList.remove("moved");
+    button.getAnimations(); // Applies the removal, so that the animation starts again.
+    button.classList.add("moved");
+  }
+}
 
 // A part is replaced only when the server's version has changed, so that focus and choices stay.
 async function refresh(parts) {
-  const response = await fetch(location.href, { headers: { "X-Live": "1" }, signal: AbortSignal.timeout(10000) });
+  const response = await fetch(location.href, { headers: { "X-Live": document.body.dataset.page }, signal: AbortSignal.timeout(10000) });
   if (response.redirected) return location.assign(response.url);
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (sending()) return;
+  const before = buttonPlaces();
   for (const part of parts) {
     const fresh = page.getElementById(part.id);
     if (fresh.innerHTML === served.get(part.id)) continue;
@@ -20,6 +47,7 @@ async function refresh(parts) {
     part.replaceChildren(...fresh.childNodes);
     [...part.querySelectorAll("a")].find((other) => other.href === link)?.focus({ preventScroll: true });
   }
+  markMoved(before);
 }
 
 async function keepLive(parts) {

@@ -1,0 +1,77 @@
+"""Keeps a change that was prepared from old values from undoing someone else's.
+
+A caller may say which values it had read, as `seen`. Then a field that it sends back unchanged is left as it is now.
+If the caller and someone else both changed a field, the caller's value is taken only if it gives less access.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from device.errors import DoorvaultError
+
+Seen = Mapping[str, Any]
+"""Fields as the caller last read them. A field that is left out is not checked."""
+Stricter = Mapping[str, Callable[[Any, Any], bool]]
+"""For each field, a test of whether a wanted value gives no more access than the present one."""
+
+LABELS = {
+    "starts": "first day",
+    "ends": "last day",
+    "member": "member number",
+    "suspended": "suspension",
+    "failures": "refusals before a pause",
+    "seconds": "seconds of the pause",
+    "demand_face": "share of visits that must show the face",
+}
+
+
+class Conflict(DoorvaultError):
+    """A change was refused because someone else had changed the same thing."""
+
+    OPENING = "nothing was done, because this has changed since you last looked: "
+
+    def __init__(self, changes: Iterable[str]) -> None:
+        super().__init__(self.OPENING + "; ".join(changes))
+
+    @classmethod
+    def matches(cls, error: DoorvaultError) -> bool:
+        """Only an error's text crosses the daemon's socket, so a client knows a conflict by its opening words."""
+        return str(error).startswith(cls.OPENING)
+
+
+def merge(wanted: Mapping[str, Any], seen: Seen, present: Mapping[str, Any], stricter: Stricter) -> dict[str, Any]:
+    """The wanted fields that are to be written. Raises Conflict if one would undo another person's change."""
+    edited = {field: value for field, value in wanted.items() if field not in seen or value != seen[field]}
+    clashes = [
+        field
+        for field, value in edited.items()
+        if field in seen
+        and present[field] not in (seen[field], value)
+        and not (field in stricter and stricter[field](value, present[field]))
+    ]
+    if clashes:
+        raise Conflict(f"{label(field)}, now {_shown(present[field])}" for field in clashes)
+    return edited
+
+
+def merge_list(wanted: Sequence[str], seen: object, present: Sequence[str]) -> list[str]:
+    """The present list, with the additions and removals that turned `seen` into `wanted`."""
+    if not isinstance(seen, list):
+        raise DoorvaultError("seen: groups must be a list of names")
+    kept = [item for item in present if item in wanted or item not in seen]
+    return kept + [item for item in wanted if item not in seen and item not in kept]
+
+
+def changed_since(seen: Seen, present: Mapping[str, Any]) -> list[str]:
+    """The labels of the fields that are no longer as they were seen."""
+    return [label(field) for field in seen if field in present and seen[field] != present[field]]
+
+
+def label(field: str) -> str:
+    return LABELS.get(field, field.replace("_", " "))
+
+
+def _shown(value: object) -> str:
+    return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
