@@ -15,6 +15,7 @@ import msgpack
 from device.recognition.record import FINGERS, lead_of, without
 from device.service.newcomers import ROSTER_USED
 from device.service.restore_rules import restrict_rules, settle_lock
+from device.service.roster_suspensions import MARKED
 from device.store.backup_ledger import GAPS, LEFT_OUT, Ledger
 from device.store.keys import Damaged
 from device.store.people import Person
@@ -22,9 +23,10 @@ from device.store.rulebook import ANCHOR, GROUP
 from device.store.store import Store
 
 REASON = {"reason": "since the backup was made"}
-FAILURE_COUNT = re.compile(r"(.+ )?failures|wrong .+")
-"""The names of the facts that count failed touches, fobs and codes."""
-PANEL_KEY = "panel key"
+FAILURE_COUNT = re.compile(r"(.+ )?failures( of .+)?|wrong .+")
+"""The names of the facts that count failed touches, PINs, fobs and codes."""
+TAKEN_WHOLE = (ANCHOR, "counted time", "panel key")
+"""The facts whose later value replaces the backup's. An old time revives expired passes, and an old key a pairing."""
 OUTDATED = (
     "has enrolled again since, and the backup holds their earlier fingers, PIN and card, so they are suspended: "
     "enrol them again, then resume them"
@@ -121,6 +123,9 @@ def _restrict(store: Store, person: Person, known: Knowledge, carried: Carried) 
         # The record may have been replaced because the wrong finger was enrolled, or a PIN got out.
         narrowed = replace(narrowed, suspended=True, suspended_by_roster=False)
         carried.warnings.append(f"{person.name} {OUTDATED}")
+    if narrowed.suspended and not narrowed.suspended_by_roster:
+        # A roster goes by the log for suspensions from version 0.1.0, and the restored log lacks any later ban.
+        store.audit.append("suspended", person.id, {"reason": "kept by a restore"})
     if narrowed != person:
         for gone in set(person.traits) - set(narrowed.traits):
             with suppress(Damaged):  # Such a record opens for nobody.
@@ -157,7 +162,9 @@ def _carry_facts(store: Store, later: Ledger) -> None:
     for name, value in later.facts.items():
         if name == ROSTER_USED or (FAILURE_COUNT.fullmatch(name) and isinstance(value, int | float)):
             database.set_fact(name, max(value, database.fact(name) or 0))
-        elif name in (ANCHOR, PANEL_KEY):  # An old time would revive expired passes, and an old key an old pairing.
+        elif name == MARKED:
+            database.set_fact(name, b" ".join(sorted({*value.split(), *(database.fact(name) or b"").split()})))
+        elif name in TAKEN_WHOLE:
             database.set_fact(name, value)
 
 

@@ -17,6 +17,7 @@ from device.service.newcomers import ROSTER_USED, has_had_roster
 from device.service.policy_acts import SITE_POLICY
 from device.service.restore import restore
 from device.service.restore_rules import common_hours
+from device.service.roster_suspensions import MARKED, RosterSuspensions
 from device.service.setup import initialise
 from device.settings import TEMPLATE, read_settings
 from device.store.folder import Folder
@@ -130,6 +131,17 @@ def test_a_ban_never_becomes_a_rosters_suspension(door, bring_back, then, since,
     assert restored.suspended and restored.suspended_by_roster == by_roster
 
 
+def test_a_ban_over_a_roster_suspension_of_the_first_release_holds(door, bring_back):
+    change(door, suspended=True)
+    with opened(door) as store:
+        store.audit.append("suspended", store.people.named("p01").id, {"reason": "by the roster: suspended"})
+    old = backup.back_up(door)
+    with connect(door, write=True) as service:
+        service.amend("p01", {"suspended": True})
+    with opened(bring_back(old)[0]) as store:
+        assert RosterSuspensions(store).listed(store.people.named("p01"), None).suspended
+
+
 def test_a_postponed_start_an_ended_consent_and_a_replaced_record_hold(door, bring_back):
     change(door, starts="2030-01-01", consent={"time": 1.0}, traits=["finger"], vault="first")
     old = backup.back_up(door)
@@ -143,6 +155,7 @@ def test_a_postponed_start_an_ended_consent_and_a_replaced_record_hold(door, bri
 def test_the_time_the_failures_the_roster_and_the_pairing_hold(door, bring_back):
     old, anchor = backup.back_up(door), Anchor(2e9, "boot", 5.0)
     facts = {"failures": 7, "palm failures": 2, "wrong codes": 4.5, "panel key": b"sealed", ROSTER_USED: 1}
+    facts |= {MARKED: b"id1 id2", "pin failures of id1": 3}
     with opened(door) as store:
         store.rules.set_anchor(anchor)
         for fact in facts.items():
