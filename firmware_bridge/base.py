@@ -70,6 +70,15 @@ class Camera(Protocol):
         """Return an RGB frame taken after this call began, or raise `HardwareError` within `timeout` seconds."""
 
 
+@dataclass(frozen=True, repr=False)
+class KeyEntry:
+    """What a keypad or fob reader sent before Enter."""
+
+    text: str
+    """In digits and capitals."""
+    at_machine_speed: bool
+
+
 class Keypad(Protocol):
     """A keypad or fob reader that types like a keyboard."""
 
@@ -80,8 +89,8 @@ class Keypad(Protocol):
     def fileno(self) -> int | None:
         """Readable when keys are waiting. None while unplugged, and it may differ afterwards."""
 
-    def entries(self) -> list[str]:
-        """Return the entries completed since the last call, in digits and capitals. Never blocks."""
+    def entries(self) -> list[KeyEntry]:
+        """Return the entries completed since the last call. Never blocks."""
 
 
 class Output(StrEnum):

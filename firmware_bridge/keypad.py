@@ -4,11 +4,15 @@ import errno
 import time
 from typing import Any
 
-from firmware_bridge.base import HardwareError
+from firmware_bridge.base import HardwareError, KeyEntry
 
 MAX_ENTRY = 64
 STALE_SECONDS = 5.0
 RECONNECT_SECONDS = 1.0
+READER_SECONDS_A_KEY = 0.05
+"""A fob reader sends its keys faster than this on average. Twenty keys a second is beyond anyone at a keypad."""
+READER_FEWEST_KEYS = 5
+"""A hand that is laid on the keypad can press a few keys at once."""
 
 # From linux/input-event-codes.h, where each row of keys is numbered from left to right.
 EV_SYN, EV_KEY = 0, 1
@@ -31,9 +35,9 @@ class Typing:
 
     def __init__(self) -> None:
         self._text: str | None = ""  # None once the entry is spoilt, so that its tail cannot pass for a code
-        self._typed_at = 0.0
+        self._began_at = self._typed_at = 0.0
 
-    def feed(self, kind: int, code: int, value: int, at: float) -> str | None:
+    def feed(self, kind: int, code: int, value: int, at: float) -> KeyEntry | None:
         """Take one event, and return the entry that it completes."""
         if (kind, code) == (EV_SYN, SYN_DROPPED):
             self._text, self._typed_at = None, at
@@ -41,10 +45,15 @@ class Typing:
             return None
         if code in CLEAR or abs(at - self._typed_at) > STALE_SECONDS:
             self._text = ""
-        self._typed_at = at
+        last_key, self._typed_at = self._typed_at, at
         if code in ENTER:
             entry, self._text = self._text, ""
-            return entry or None
+            if not entry:
+                return None
+            fast = len(entry) >= READER_FEWEST_KEYS and last_key - self._began_at < READER_SECONDS_A_KEY * len(entry)
+            return KeyEntry(entry, fast)
+        if self._text == "":
+            self._began_at = at
         if self._text is not None:
             text = self._text[:-1] if code == BACKSPACE else self._text + CHARACTERS.get(code, "")
             self._text = text if len(text) <= MAX_ENTRY else None
@@ -81,7 +90,7 @@ class UsbKeypad:
     def fileno(self) -> int | None:
         return None if self._device is None else self._device.fd
 
-    def entries(self) -> list[str]:
+    def entries(self) -> list[KeyEntry]:
         if self._device is None:
             if time.monotonic() < self._retry_at:
                 raise HardwareError(self._fault)

@@ -107,11 +107,11 @@ class Site:
         self.rig.wait_until(lambda: self.rig.sensor.uploaded, what="the sensor to be read")
         self.rig.lift()
 
-    def type(self, entry: str) -> dict[str, Any]:
+    def type(self, entry: str, *, fob: bool = False) -> dict[str, Any]:
         """Types a code, or presents a fob. Returns the event that the daemon logged."""
         self.rig.wait_until(lambda: self.rig.keyboard.grabbed, what="the keypad to be opened")
         mark = self.mark()
-        self.rig.type(entry)
+        (self.rig.present if fob else self.rig.type)(entry)
         return self.rig.wait_until(lambda: self.events(*VISIT_KINDS, after=mark), what="the entry to be judged")[0]
 
     def visit(self, touches: Sequence[Image], face: Image | None = None, *, roughen: bool = True) -> dict[str, Any]:

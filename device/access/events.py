@@ -75,6 +75,8 @@ class Judge:
     trait: str
     sample: Any = field(repr=False)
     partial: bool = False
+    new_touch: bool = field(default=False, compare=False)
+    """This is the first sample of its touch."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import calendar
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import date, datetime, tzinfo
 from typing import Protocol
 
 from device.access.hours import Hours
@@ -23,6 +24,10 @@ class Person(Protocol):
     def starts(self) -> str | None: ...
     @property
     def ends(self) -> str | None: ...
+    @property
+    def added(self) -> float: ...
+    @property
+    def renewed(self) -> float | None: ...
     @property
     def suspended(self) -> bool: ...
 
@@ -66,7 +71,11 @@ def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None) -> s
     if person.suspended:
         return "the person is suspended"
     local = datetime.fromtimestamp(now.time, zone) if now.time else None
-    return _by_dates(person, local) or _by_hours(person, rules, local if now.source else None)
+    return (
+        _by_dates(person, local)
+        or _by_short_pass(person, now)
+        or _by_hours(person, rules, local if now.source else None)
+    )
 
 
 def held_open(rules: Rules, now: Moment, zone: tzinfo | None) -> str | None:
@@ -87,6 +96,17 @@ def _by_dates(person: Person, local: datetime | None) -> str | None:
     if person.starts and today < person.starts:
         return "before the person's start date"
     return "after the person's end date" if person.ends and today > person.ends else None
+
+
+def _by_short_pass(person: Person, now: Moment) -> str | None:
+    """A power cut of unknown length may have outlasted a guest's whole pass."""
+    if now.source or not person.ends:
+        return None
+    issued = date.fromtimestamp(person.renewed or person.added)
+    first = date.fromisoformat(person.starts) if person.starts else issued
+    first = max(first, issued) if person.renewed else first
+    days, month = (date.fromisoformat(person.ends) - first).days + 1, calendar.monthrange(first.year, first.month)[1]
+    return "the person's pass is shorter than a month, and the time is unknown" if days < month else None
 
 
 def _by_hours(person: Person, rules: Rules, local: datetime | None) -> str | None:

@@ -13,7 +13,7 @@ SLACK = 120.0
 
 @dataclass(frozen=True)
 class Anchor:
-    """The last trusted time, and when in which boot that was."""
+    """A time, and when in which boot that was."""
 
     time: float
     boot: str
@@ -23,7 +23,8 @@ class Anchor:
 @dataclass(frozen=True)
 class Moment:
     time: float | None
-    """Unix time: the present if `source` vouches for it, else the last trusted time, if there ever was one."""
+    """Unix time: the present if `source` vouches for it. Otherwise it is the earliest that the present can be: the last
+    trusted time plus the running time since. It is None if the time was never known."""
     source: str | None
     boot: str
     uptime: float
@@ -33,10 +34,15 @@ class Moment:
         return Anchor(self.time, self.boot, self.uptime) if self.source and self.time else None
 
 
-def judge(reading: Reading, last: Anchor | None) -> Moment:
-    """The network is believed even against the anchor, so that one wrong time cannot outlast its correction."""
+def judge(reading: Reading, last: Anchor | None, counted: Anchor | None = None) -> Moment:
+    """`counted` is how far the door had counted on from the `last` trusted time, while it did not know the time.
+
+    The network is believed even against the last trusted time, so that one wrong time cannot outlast its correction.
+    """
     floor = max(EARLIEST, last.time - SLACK if last else 0)
-    time, source = (last.time if last else None), None
+    time, source = None, None
+    if known := counted or last:
+        time = known.time + reading.uptime - (known.uptime if known.boot == reading.boot else 0)
     if reading.synchronised and reading.wall >= EARLIEST:
         time, source = reading.wall, "the network"
     elif any(rtc >= floor and abs(rtc - reading.wall) <= SLACK for rtc in reading.rtcs):

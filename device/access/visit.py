@@ -42,6 +42,7 @@ class _Touch:
     """What it is being offered as."""
     sample: Any = None
     """The newest rows, until they are offered. Older ones are stale and are dropped."""
+    offered: bool = False
     whole: bool = False
     spoilt: str | None = None
 
@@ -79,13 +80,19 @@ class Visit:
         arriving = any(t.trait == self.verdict.wanted for t in self._touches)
         return min(math.inf if self._job or arriving else self._give_up, self.started + LONGEST_VISIT)
 
+    def waiting_touch(self) -> list[Event]:
+        """The events of a touch that began too late to be judged. It may be someone else's, and starts a new visit."""
+        if not self._touches or (touch := self._touches[-1]).trait or touch.spoilt:
+            return []
+        return [Touched()] if touch.sample is None else [Touched(), Rows(touch.sample, touch.whole)]
+
     def step(self, events: Sequence[Event], now: float) -> list[Command]:
         """Takes everything that has happened, or nothing at a deadline, so that it never acts on stale rows."""
         commands: list[Command] = []
         for event in events:
             commands += self._take(event, now)
-            if commands and isinstance(commands[-1], Finish):
-                return commands[-1:]
+        if finish := next((command for command in commands if isinstance(command, Finish)), None):
+            return [finish]
         if now >= self.started + LONGEST_VISIT:
             return [Finish(Ending.FAULT, "the visit took too long")]
         return commands + ([] if self._job else self._advance(now))
@@ -94,6 +101,7 @@ class Visit:
         match event:
             case Touched():
                 self._touches.append(_Touch())
+                self._frames.clear()  # They may show whoever touched before.
                 return [*self._show(Cue.WAIT), *self._grab("face")]
             case Rows(sample, whole) if self._touches:
                 self._touches[-1].sample, self._touches[-1].whole = sample, whole
@@ -123,7 +131,8 @@ class Visit:
         for touch in self._touches:
             if touch.trait and touch.sample is not None and (touch.whole or self._frames.get(trait) is None):
                 return self._seek_touch(touch.trait, now)
-        if trait in self._blind or now >= self._give_up:
+        # Once another touch has begun, the camera may be looking at its owner instead.
+        if trait in self._blind or now >= self._give_up or any(touch.trait is None for touch in self._touches):
             return (
                 self._ask(Judge(trait, None), now) if self.tried else [Finish(Ending.UNUSABLE, f"no {trait} was seen")]
             )
@@ -143,17 +152,18 @@ class Visit:
             return self._seek_touch(trait, now) if self._had_touch else [Finish(Ending.UNUSABLE, touch.spoilt)]
         if touch.sample is None:
             return self._show(Cue.WAIT)
-        sample, touch.sample = touch.sample, None
+        sample, is_new = touch.sample, not touch.offered
+        touch.sample, touch.offered = None, True
         if touch.whole:
             self._touches.remove(touch)
-        return self._ask(Judge(trait, sample, partial=not touch.whole), now)
+        return self._ask(Judge(trait, sample, partial=not touch.whole, new_touch=is_new), now)
 
     def _judged(self, verdict: Verdict, now: float) -> list[Command]:
         job = self._done(now, verdict.outcome.value)
         if verdict.outcome is Outcome.ASK and not job.partial:
             self.steps[-1]["path"] = verdict.path  # Each walk starts afresh, so the last may not show why this asked.
         self._had_touch |= job.trait in FINGERS and not job.partial
-        if verdict.wanted != self.verdict.wanted or verdict.wanted in FINGERS or verdict.wanted == job.trait:
+        if job.new_touch or verdict.wanted != self.verdict.wanted or verdict.wanted in (*FINGERS, job.trait):
             self._give_up = math.inf
         self.verdict = verdict
         if verdict.outcome is Outcome.ASK:

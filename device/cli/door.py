@@ -14,6 +14,8 @@ from device.errors import DoorvaultError
 from device.store.keys_file import PROTECTION, best_source, source_of
 
 SIM_PACKAGES = ("face_recognition_models", "matplotlib", "skimage")
+NOT_RUNNING = 3
+"""The exit status that `systemctl status` gives for a service that does not run."""
 
 
 @click.command()
@@ -84,11 +86,11 @@ def run() -> None:
 @state_option
 def relock() -> None:
     """Lock the door after the daemon has died. Needs only the settings."""
-    from device.settings import read_settings
+    from device.settings.last_good import usable_settings
     from firmware_bridge import gpio
     from firmware_bridge.base import HardwareError, Line
 
-    pins = read_settings(folder().settings).pins
+    pins = usable_settings(folder().settings).settings.pins
     try:
         if pins.lock:
             gpio.relock(Line(pins.lock.gpio, pins.lock.active_low, pins.lock.bias), pins.chip)
@@ -100,7 +102,7 @@ def relock() -> None:
 @json_option
 @state_option
 def status(as_json: bool) -> None:
-    """Say whether the daemon runs, and list its alarms."""
+    """Say whether the daemon runs, and list its alarms. The exit status is 3 if it does not run."""
     with service(write=False) as door:
         state = door.status()
     if as_json:
@@ -111,9 +113,11 @@ def status(as_json: bool) -> None:
         activity = "enrolling" if state["enrolling"] else "ready" if state["ready"] else "not ready"
         say(f"{activity}, {'unlocked' if state['unlocked'] else 'locked'}{', open' if state['door_open'] else ''}")
         if state["lockout_seconds"]:
-            say(f"lockout: the next try is in {state['lockout_seconds']} s")
+            say(f"lockout: for {state['lockout_seconds']} s more, only a very good match is let in")
         for name, cause in state["alarms"].items():
             say(f"alarm, {name}: {cause}")
+    if not state["running"]:
+        raise click.exceptions.Exit(NOT_RUNNING)
 
 
 @click.command()

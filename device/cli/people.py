@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from device.cli.guided import enrol_at_sensors
 from device.cli.samples import ImageLists, ask_unseen, images_options, read_files
 from device.cli.terms import summary, terms_options
 from device.errors import DoorvaultError
-from device.recognition.record import DURESS, PROOF
+from device.recognition.record import DURESS, DURESS_SLOT, PROOF
 from device.service.sealing import TRAITS
 
 OTHER_WAYS = "or go without biometrics: `doorvault add NAME`, then `doorvault fob NAME` or `doorvault code NAME`"
@@ -65,6 +66,12 @@ def enrol(
     keep = keep or bool(files[PROOF])
     if keep and (replace or two_fingers or no_face):
         raise click.UsageError("--keep and --proof do not go with --replace, --two-fingers or --no-face; see --take")
+    given = [trait for trait, paths in files.items() if paths] or take
+    given = given or ([] if keep else ["finger", *["finger2"] * two_fingers, *["face"] * (not no_face)])
+    if not keep and not pin and "palm" in given and "finger" not in given:
+        raise DoorvaultError("a photograph could pass for a palm, so without a finger it needs --pin and --member")
+    if replace and sys.stdin.isatty():
+        _confirm_replacing(name, given, bool(pin))
     sealing = _ask_sealing(name, keep, pin, card)
     options: dict[str, Any] = {"replace": replace or keep, "terms": terms, "sealing": sealing}
     with service(write=True) as door:
@@ -72,16 +79,26 @@ def enrol(
             if any(files.values()):
                 person = door.enrol(name, read_files(files, dpi), **options)
             else:
-                usual = [] if keep else ["finger", *["finger2"] * two_fingers, *["face"] * (not no_face)]
-                person = enrol_at_sensors(door, name, [*[PROOF] * keep, *(take or usual)], **options)
+                person = enrol_at_sensors(door, name, [*[PROOF] * keep, *given], **options)
         except Unusable as advice:
-            raise DoorvaultError(str(advice) if keep else f"{advice}; {OTHER_WAYS}") from None
+            raise DoorvaultError(str(advice) if keep or "--dpi" in str(advice) else f"{advice}; {OTHER_WAYS}") from None
+    _tell_side_effects(person)
     say(_enrolled(person))
-    _tell_if_new(person)
     if keep and (files["finger2"] or "finger2" in take):
         tell("The second finger is an ordinary one, even if it replaced a duress finger.")
     if person["pin"]:
         _warn_if_untypable(person["member"])
+
+
+def _confirm_replacing(name: str, given: list[str], new_pin: bool) -> None:
+    """A fresh enrolment cannot carry anything over, as the old record opens only to its owner."""
+    with service(write=False) as door:
+        known = door.person(name) or {"traits": [], "pin": False}
+    slots = [DURESS_SLOT if trait == DURESS else trait for trait in given]
+    lost = [*(trait for trait in known["traits"] if trait not in slots), *["PIN"] * (known["pin"] and not new_pin)]
+    if lost:
+        tell(f"--replace erases their {' and '.join(lost)}. To keep that, use --keep instead, or give it again now.")
+        click.confirm("Go on?", abort=True, err=True)
 
 
 def _warn_if_untypable(number: str) -> None:
@@ -90,7 +107,7 @@ def _warn_if_untypable(number: str) -> None:
     keypad = read_settings(folder().settings).keypad
     if not keypad.codes:
         tell("The settings name no keypad, so they can get a key or log in, but cannot come in at the door.")
-    elif keypad.codes == keypad.fobs and len(number) == LONGEST_NUMBER:
+    elif keypad.codes == keypad.fobs and not keypad.tell_by_speed and len(number) == LONGEST_NUMBER:
         tell("This keypad takes their member number for a fob: give them a shorter one, with `doorvault amend`.")
 
 
@@ -140,7 +157,7 @@ def import_people(table: Path, groups: list[str], replace: bool, dpi: float | No
                     person = door.enrol(name, read_files(files, dpi), replace, terms)
                     line, enrolled = _enrolled(person), enrolled + 1
                     with tqdm.external_write_mode():
-                        _tell_if_new(person)
+                        _tell_side_effects(person)
                 report = say
             except DoorvaultError as error:
                 line, failed, report = f"{name}: {error}", failed + 1, complain
@@ -161,7 +178,7 @@ def add(name: str, terms: dict[str, Any]) -> None:
     with service(write=True) as door:
         person = door.add(name, terms)
     say(f"added {person['name']}")
-    _tell_if_new(person)
+    _tell_side_effects(person)
 
 
 @click.command()
@@ -196,6 +213,7 @@ def people(as_json: bool) -> None:
     width = max((len(person["name"]) for person in everyone), default=0)
     for person in everyone:
         ways = ", ".join([*person["traits"], *(way for way in ("pin", "fob", "code") if person[way])]) or "not enrolled"
+        ways += " (needs a PIN: run `doorvault enrol NAME --keep --pin`)" * person["needs_pin"]
         say(f"{person['name']:{width}}  " + ("damaged" if person["damaged"] else f"{ways}; {summary(person)}"))
 
 
@@ -203,8 +221,10 @@ def _enrolled(person: dict[str, Any]) -> str:
     return f"enrolled {person['name']}: {', '.join(person['traits'])}"
 
 
-def _tell_if_new(person: dict[str, Any]) -> None:
-    """A mistyped name creates a person, which must not pass unnoticed."""
+def _tell_side_effects(person: dict[str, Any]) -> None:
+    """A mistyped name creates a person, and a fresh enrolment drops what was not given. Neither may pass unnoticed."""
+    if dropped := person.get("dropped"):
+        tell(f"{person['name']} no longer has: {', '.join(dropped)}.")
     if not person.get("created"):
         return
     tell(f"Created a new person, {person['name']}: {summary(person)}.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from datetime import datetime
 
 import click
 
@@ -156,20 +157,30 @@ def lockdown(end: bool) -> None:
 def clock(confirm: bool) -> None:
     """Show the time that the rules go by. With no network or clock module, use timedatectl, then --confirm."""
     with service(write=confirm) as door:
+        before = door.mode()["time"]
         if confirm:
             door.confirm_time()
         mode = door.mode()
+    if confirm and before and abs(leap := datetime.fromisoformat(mode["time"]) - datetime.fromisoformat(before)).days:
+        whither = "later" if leap.days > 0 else "earlier"
+        tell(
+            f"This is {abs(leap).days} days {whither} than the door had it. If that is wrong, set it and confirm again."
+        )
     if mode["time_source"]:
         say(f"{mode['time']}, by {mode['time_source']}")
     else:
-        say(f"unknown; last trusted: {mode['time'] or 'never'}")
-        tell("Until it is known, those with set hours are refused, and open hours do not apply.")
+        say(f"unknown; last trusted: {mode['last_trusted'] or 'never'}")
+        if mode["time"]:
+            tell(f"Dates are judged by {mode['time']}, which is that time plus the door's running time since.")
+        tell("Those with set hours or a pass shorter than a month are refused, and open hours do not apply.")
 
 
 def _say_mode(door: Service) -> None:
     mode = door.mode()
     held = mode["held_open"] and f"the door stands unlocked, by {mode['held_open']}"
     say("the door is locked down" if mode["lockdown"] else held or "the door is locked, under the usual rules")
+    if mode["unsaved"]:
+        tell("This is in force, but the disk is full or failing, so nobody is let in: run `doorvault doctor`.")
 
 
 COMMANDS = [group, holiday, open_hours, unlock, hold_open, lockdown, clock]

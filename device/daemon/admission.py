@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from device.access import rules
@@ -31,7 +31,13 @@ if TYPE_CHECKING:
     from firmware_bridge.panel import PanelLink
 
 KINDS = {Ending.REJECTED: "refused", Ending.UNUSABLE: "unusable", Ending.FAULT: "fault"}
-CUES = {"granted": Cue.GRANTED, "refused": Cue.REFUSED, "unusable": Cue.TOUCH_AGAIN, "fault": Cue.FAULT}
+CUES = {
+    "granted": Cue.GRANTED,
+    "locked-out": Cue.TOO_SOON,
+    "refused": Cue.REFUSED,
+    "unusable": Cue.TOUCH_AGAIN,
+    "fault": Cue.FAULT,
+}
 
 
 class Admission:
@@ -51,29 +57,32 @@ class Admission:
         self._keeper = keeper
         self._worker = worker
         self._clock = clock
+        self._limits = settings.lockout
         # Whatever a camera mistakes for a palm must not hold up those who come by finger.
-        self._lockouts = {
-            lead: Lockout(
-                after=settings.lockout.failures,
-                delay=settings.lockout.seconds,
-                failures=int(store.database.fact(_failures(lead)) or 0),
-                now=time.monotonic(),
-            )
-            for lead in ("finger", *settings.traits)
-        }
+        self._lockouts = {lead: self._stored_lockout(_failures(lead)) for lead in ("finger", *settings.traits)}
+        self._pin_lockouts: dict[str, Lockout] = {}
         self.lockout = self._lockouts["finger"]
 
-    def turn_away(self, lead: str) -> Cue | None:
-        """A cue if this touch is not to be judged at all."""
-        if wait := self._lockouts[lead].wait(time.monotonic()):
-            self._journal.note(
-                "locked-out", reason=f"too many refusals in a row; the next try is in {math.ceil(wait)} s"
-            )
-            return Cue.TOO_SOON
-        if not self._worker.ready:
-            self._journal.note("fault", reason=self._journal.alarms.get("recognition", "recognition is starting"))
-            return Cue.FAULT
-        return None
+    def _stored_lockout(self, fact: str) -> Lockout:
+        failures = int(self._store.database.fact(fact) or 0)
+        return Lockout(after=self._limits.failures, delay=self._limits.seconds, failures=failures, now=time.monotonic())
+
+    def turn_away(self) -> Cue | None:
+        """A cue if this touch cannot be judged at all."""
+        if self._worker.ready:
+            return None
+        self._journal.note("fault", reason=self._journal.alarms.get("recognition", "recognition is starting"))
+        return Cue.FAULT
+
+    def strictness(self, lead: str) -> float:
+        """How many times lower than usual the false-accept rate is for a visit that begins now."""
+        lockout = self._lockouts[lead]
+        return lockout.strictness if lockout.wait(time.monotonic()) else 1.0
+
+    def review_guessing(self) -> None:
+        for lead, lockout in self._lockouts.items():
+            cause = "many tries in a row have been refused, so for a while only very good matches are let in"
+            self._journal.alarm(f"{lead}-guessing", cause if lockout.alarming(time.monotonic()) else None)
 
     def resting_cue(self) -> Cue:
         """What the light says while nobody is there."""
@@ -88,9 +97,22 @@ class Admission:
             return Cue.TOO_SOON
         return self.panel.cue if self.panel else Cue.IDLE
 
-    def claimant(self, number: str) -> str:
-        """The ID of the person with this member number. It is empty if there is none, and then matches nobody."""
-        return next((person.id for person in self._everyone() if person.member == number), "")
+    def claimant(self, number: str) -> str | None:
+        """The ID of the person with this member number and a PIN, unless too many wrong PINs were tried for them."""
+        if not (person := next((one.id for one in self._everyone() if one.member == number and one.pin), None)):
+            return None
+        try:
+            if person not in self._pin_lockouts:
+                self._pin_lockouts[person] = self._stored_lockout(_pin_failures(person))
+        except DoorvaultError as error:
+            self._journal.unwritable(error)
+            return None
+        return None if self._pin_lockouts[person].wait(time.monotonic()) else person
+
+    def knows(self, entry: str, kinds: Sequence[str]) -> bool:
+        """Whether this is anybody's fob or code."""
+        entered = self._store.people.digest(entry)
+        return any(getattr(person, kind) == entered for person in self._everyone() for kind in kinds)
 
     def takes_pins(self) -> bool:
         return any(person.pin for person in self._everyone())
@@ -106,8 +128,8 @@ class Admission:
             self._journal.unwritable(error)
             return []
 
-    def conclude(self, lead: str, visit: Visit, finish: Finish) -> Cue | None:
-        """None if the answer is the panel's to give."""
+    def conclude(self, lead: str, visit: Visit, finish: Finish, in_delay: bool, claimed: str | None) -> Cue | None:
+        """Counts, logs and grants or refuses a finished visit. Returns None if the answer is the panel's to give."""
         now = time.monotonic()
         detail: dict[str, Any] = {
             "reason": finish.reason,
@@ -116,11 +138,23 @@ class Admission:
             "steps": visit.steps,
             "ms": round((now - visit.started) * 1000),
         }
-        if visit.tried and finish.ending is not Ending.ACCEPTED:
-            self._lockouts[lead].failed(now)
-        kind = self._settle(lambda: self._record_visit(lead, visit, finish, detail), detail)
+        lockout, failed = self._lockouts[lead], visit.tried and finish.ending is not Ending.ACCEPTED
+        if failed and in_delay:
+            lockout.failed_during_delay()
+        elif failed:
+            lockout.failed(now)
+        if claimed and visit.verdict.person == claimed:
+            self._pin_lockouts[claimed].succeeded()
+        elif claimed and visit.verdict.fits_claim:
+            self._pin_lockouts[claimed].failed(now)
+        if in_delay and finish.ending is Ending.REJECTED:
+            wait = math.ceil(lockout.wait(now))
+            detail["reason"] = f"too many refusals in a row; for {wait} s more, only a very good match is let in"
+        kind = self._settle(lambda: self._record_visit(lead, visit, finish, detail, in_delay, claimed), detail)
+        if kind == "granted" and not in_delay:  # Or a resident's entry would give a guesser fresh tries.
+            lockout.succeeded()
+        self.review_guessing()
         if kind == "granted":
-            self._lockouts[lead].succeeded()
             self._worker.refresh(visit.verdict.person or "")
             if self.panel and visit.verdict.card:
                 return self._send(self.panel, Card(*visit.verdict.card), visit.verdict.person)
@@ -132,10 +166,10 @@ class Admission:
         self._journal.note("fault", person, reason="the panel did not take the card number")
         return Cue.FAULT
 
-    def present(self, entry: str, kinds: Sequence[str], allowance: Allowance) -> Cue:
-        """A fob or a code, of one of the `kinds` that its device takes."""
-        detail: dict[str, Any] = {"traits": kinds}
-        return CUES[self._settle(lambda: self._decide_entry(entry, kinds, allowance, detail), detail)]
+    def present(self, entry: str, allowances: Mapping[str, Allowance]) -> Cue:
+        """Judges a fob or a code. `allowances` has the kinds that it may be, each with its limit on wrong entries."""
+        detail: dict[str, Any] = {"traits": list(allowances)}
+        return CUES[self._settle(lambda: self._decide_entry(entry, allowances, detail), detail)]
 
     def _settle(self, decide: Callable[[], str], detail: dict[str, Any]) -> str:
         try:
@@ -150,18 +184,24 @@ class Admission:
         announce(kind, detail)
         return kind
 
-    def _record_visit(self, lead: str, visit: Visit, finish: Finish, detail: dict[str, Any]) -> str:
-        kind = self._decide_visit(visit, finish, detail)
-        self._store.database.set_fact(_failures(lead), 0 if kind == "granted" else self._lockouts[lead].failures)
+    def _record_visit(
+        self, lead: str, visit: Visit, finish: Finish, detail: dict[str, Any], in_delay: bool, claimed: str | None
+    ) -> str:
+        kind = self._decide_visit(visit, finish, detail, in_delay)
+        failures = 0 if kind == "granted" and not in_delay else self._lockouts[lead].failures
+        self._store.database.set_fact(_failures(lead), failures)
+        if claimed:
+            self._store.database.set_fact(_pin_failures(claimed), self._pin_lockouts[claimed].failures)
         if visit.verdict.duress:
             person = self._store.people.get(visit.verdict.person or "")
             self._store.duress.raise_for(person.id if person else None)
         return kind
 
-    def _decide_visit(self, visit: Visit, finish: Finish, detail: dict[str, Any]) -> str:
+    def _decide_visit(self, visit: Visit, finish: Finish, detail: dict[str, Any], in_delay: bool) -> str:
         if finish.ending is not Ending.ACCEPTED:
-            self._store.audit.append(KINDS[finish.ending], None, detail)
-            return KINDS[finish.ending]
+            kind = "locked-out" if in_delay and finish.ending is Ending.REJECTED else KINDS[finish.ending]
+            self._store.audit.append(kind, None, detail)
+            return kind
         person = self._store.people.get(visit.verdict.person or "")
         if person is None or not self._still_holds(person.id, visit.basis):
             return self._log(person, "the record was revoked or replaced during the visit", detail)
@@ -171,12 +211,14 @@ class Admission:
                 self._store.people.set_record(person.id, visit.verdict.record)
         return self._log(person, refusal, detail)
 
-    def _decide_entry(self, entry: str, kinds: Sequence[str], allowance: Allowance, detail: dict[str, Any]) -> str:
+    def _decide_entry(self, entry: str, allowances: Mapping[str, Allowance], detail: dict[str, Any]) -> str:
+        kinds, now = list(allowances), time.monotonic()
         if person := self._store.people.holder(entry, kinds):
             detail["traits"] = ["code" if person.code == self._store.people.digest(entry) else "fob"]
             return self._log(person, self._refusal(person, None), detail)
-        allowance.failed(now := time.monotonic())
-        self._store.database.set_fact(f"wrong {kinds[0]}s", allowance.spent(now))
+        for kind, allowance in allowances.items():
+            allowance.failed(entry, now)
+            self._store.database.set_fact(f"wrong {kind}s", allowance.spent(now))
         return self._log(None, f"no such {' or '.join(kinds)}", detail)
 
     def _refusal(self, person: Person, card: tuple[int, int] | None) -> str | None:
@@ -205,3 +247,7 @@ class Admission:
 
 def _failures(lead: str) -> str:
     return "failures" if lead == "finger" else f"{lead} failures"
+
+
+def _pin_failures(person: str) -> str:
+    return f"pin failures of {person}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import queue
-import secrets
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -25,6 +24,7 @@ from device.access.events import (
     Touched,
     Unfit,
 )
+from device.access.face_demand import FaceDemand
 from device.access.visit import LONGEST_VISIT, Visit
 from device.daemon.admission import Admission
 from device.daemon.supervisor import Supervisor
@@ -40,8 +40,6 @@ Inbox = queue.SimpleQueue[tuple[Visit | None, Event]]
 
 SHOW_SECONDS = 2.5
 REST_SECONDS = 0.5
-DEMAND_SECONDS = 300.0
-"""A demand for the face stands this long unless someone is accepted, or trying again would be a way round it."""
 
 
 class Entrance:
@@ -53,8 +51,9 @@ class Entrance:
         self._worker = worker
         self._admission = admission
         self._times = settings.door
-        self._demand_share = settings.recognition.demand_face
-        self._demand_ends = self._shown_until = 0.0
+        self._demand = FaceDemand(settings.recognition.demand_face)
+        self._shown_until = 0.0
+        self._waiting_touch: list[Event] = []
         self._supported: set[str] = set()
         self.asking: Cue | None = None
         """What the visit in progress wants of the person."""
@@ -63,9 +62,9 @@ class Entrance:
 
     def run(self) -> None:
         while True:
-            opening = self._await_visitor()
-            lead = opening.trait if isinstance(opening, Presented) else "finger"
-            if cue := self._admission.turn_away(lead) or self._attend(lead, opening):
+            opening, self._waiting_touch = self._waiting_touch or [self._await_visitor()], []
+            lead = opening[0].trait if isinstance(opening[0], Presented) else "finger"
+            if cue := self._admission.turn_away() or self._attend(lead, opening):
                 self.answer(cue)
             else:
                 self._shown_until = 0.0
@@ -89,6 +88,7 @@ class Entrance:
                     return event
             except queue.Empty:
                 self.rest()
+                self._admission.review_guessing()
                 if self.claim and time.monotonic() >= self.claim.ends:
                     self.claim = None
 
@@ -97,37 +97,32 @@ class Entrance:
         lingers = trait in self._supported and time.monotonic() < self._shown_until
         return not lingers and self._admission.leads(trait)
 
-    def _attend(self, lead: str, opening: Touched | Presented) -> Cue | None:
+    def _attend(self, lead: str, opening: list[Event]) -> Cue | None:
         now = time.monotonic()
         visit = Visit(now, self._times.face_seconds, self._times.touch_seconds, Verdict(Outcome.ASK, wanted=lead))
         claim = self.claim if self.claim and self.claim.pin and now < self.claim.ends else None
-        only, pin = (self._admission.claimant(claim.number), claim.pin) if claim else (None, None)
+        claimed, pin = (self._admission.claimant(claim.number), claim.pin) if claim else (None, None)
+        demand, strictness = self._hardware.sees_faces and self._demand.applies(now), self._admission.strictness(lead)
         self._hardware.sources.hold_approach(True)
         self._hardware.light(True)
-        self._worker.submit("begin", lead, self._demands_face(now), only, pin)
+        self._worker.submit("begin", lead, demand, claimed, pin, strictness)
         finish = self._drive(visit, opening)
         self._supported = set(visit.verdict.traits) - {lead}
         if finish.ending is Ending.ACCEPTED:
-            self._demand_ends = 0.0
+            self._demand.satisfied()
+        elif finish.ending is not Ending.FAULT:
+            self._waiting_touch = visit.waiting_touch()
         if visit.tried and self.claim is claim:
             self.claim = None
         if self._admission.panel:  # Our own sound must stop before the panel's can start.
             self._hardware.show(Cue.WAIT)
-        cue = self._admission.conclude(lead, visit, finish)
+        cue = self._admission.conclude(lead, visit, finish, strictness > 1, claimed)
         self._worker.submit("end")
         self._hardware.light(False)
         self._hardware.sources.hold_approach(False)
         return cue
 
-    def _demands_face(self, now: float) -> bool:
-        if not (self._demand_share and self._hardware.sees_faces):
-            return False
-        if now >= self._demand_ends and secrets.SystemRandom().random() < self._demand_share:
-            self._demand_ends = now + DEMAND_SECONDS
-        return now < self._demand_ends
-
-    def _drive(self, visit: Visit, opening: Event) -> Finish:
-        events = [opening]
+    def _drive(self, visit: Visit, events: list[Event]) -> Finish:
         while True:
             for command in visit.step(events, time.monotonic()):
                 if isinstance(command, Finish):
@@ -156,8 +151,8 @@ class Entrance:
                 self._hardware.show(cue, LONGEST_VISIT)
             case Grab(trait):
                 reply(self._hardware.sources.grab(trait), lambda done: Frame(done.result(), trait))
-            case Judge(trait, sample, partial):
-                reply(self._worker.submit("judge", trait, sample, partial), _read_verdict)
+            case Judge(trait, sample, partial, new_touch):
+                reply(self._worker.submit("judge", trait, sample, partial, new_touch), _read_verdict)
 
 
 def _read_verdict(done: Future[Any]) -> Event:

@@ -9,15 +9,14 @@ import time
 from typing import Any
 
 from device.errors import DoorvaultError
-from device.service.timekeeper import Timekeeper
 from device.settings import Log
+from device.store import retention
 from device.store.store import Store
 
 BACKLOG = 10_000
 """Events held while the disk refuses them. Beyond this the oldest are lost."""
 RETRY_SECONDS = 2.0
 PRUNE_SECONDS = 3600.0
-DAY = 86_400
 
 Entry = tuple[float, str, str | None, dict[str, Any]]
 """Time, kind, person, detail."""
@@ -31,6 +30,7 @@ class Journal:
         self._waiting: collections.deque[Entry] = collections.deque(maxlen=BACKLOG)
         self._wake = threading.Event()
         self._mutex = threading.Lock()
+        self._counted_until = time.monotonic()
         self._closing = False
         self._closed = threading.Event()
         self.alarms: dict[str, str] = {}
@@ -53,7 +53,7 @@ class Journal:
         """The alarm clears when its own event has been written."""
         self.alarm("store", f"the log cannot be written, so nobody is let in: {cause}")
 
-    def run(self, store: Store, clock: Timekeeper) -> None:
+    def run(self, store: Store) -> None:
         """Events wait in memory until this is started."""
         next_prune = time.monotonic()
         unwritten: list[Entry] = []
@@ -65,7 +65,7 @@ class Journal:
             del unwritten[:-BACKLOG]
             try:
                 self._write(store, unwritten)
-                if time.monotonic() >= next_prune and not self._prune(store, clock):
+                if time.monotonic() >= next_prune and not self._prune(store):
                     next_prune = time.monotonic() + PRUNE_SECONDS
             except DoorvaultError as error:
                 self.unwritable(error)
@@ -90,10 +90,11 @@ class Journal:
             events.clear()
             self.alarm("store", None)
 
-    def _prune(self, store: Store, clock: Timekeeper) -> int:
-        # A clock that has leapt ahead unvouched must not empty the log.
-        before = min(time.time(), clock.now().time or 0.0) - self._retention.keep_days * DAY
-        return store.audit.prune(before=before, keep=self._retention.keep_events)
+    def _prune(self, store: Store) -> int:
+        now = time.monotonic()
+        retention.add_running_time(store, now - self._counted_until)
+        self._counted_until = now
+        return retention.prune(store, keep_days=self._retention.keep_days, keep_events=self._retention.keep_events)
 
 
 def announce(kind: str, detail: dict[str, Any]) -> None:

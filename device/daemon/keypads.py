@@ -1,4 +1,4 @@
-"""Fobs, codes and PINs. The first two need no worker or fingerprint reader. Each device has its own allowance."""
+"""Takes fobs, codes and PINs from their devices. Fobs and codes need neither the worker nor the fingerprint reader."""
 
 from __future__ import annotations
 
@@ -9,15 +9,18 @@ from collections.abc import Sequence
 
 from device import settings
 from device.access import claim
-from device.access.guessing import Allowance
+from device.access.guessing import Allowance, FobAllowance, LogBudget
 from device.daemon.admission import Admission
 from device.daemon.entrance import Entrance
 from device.daemon.journal import Journal
 from device.store.store import Store
-from firmware_bridge.base import Cue, HardwareError, Keypad
+from firmware_bridge.base import Cue, HardwareError, KeyEntry, Keypad
 from firmware_bridge.keypad import UsbKeypad
 
 POLL_SECONDS = 1.0
+HOLD_SECONDS = 6.0
+"""A fob that comes this near the end of the reader's pause is judged when it ends, so it need not be shown again."""
+ALLOWANCES = {"code": Allowance, "fob": FobAllowance}
 
 
 class Attendant:
@@ -27,6 +30,7 @@ class Attendant:
         self,
         keypad: Keypad,
         kinds: Sequence[str],
+        tell_by_speed: bool,
         store: Store,
         journal: Journal,
         admission: Admission,
@@ -34,32 +38,55 @@ class Attendant:
     ) -> None:
         self._keypad = keypad
         self._kinds = kinds
+        self._tell_by_speed = tell_by_speed and len(kinds) > 1
         self._journal = journal
         self._admission = admission
         self._entrance = entrance
-        self._allowance = Allowance(store.database.fact(f"wrong {kinds[0]}s") or 0, time.monotonic())
-        self._told = False
+        now = time.monotonic()
+        self._allowances = {kind: ALLOWANCES[kind](store.database.fact(f"wrong {kind}s") or 0, now) for kind in kinds}
+        self._log_budget = LogBudget()
 
     def run(self) -> None:
         while True:
             for entry in self._entries():
-                self._entrance.answer(self._claim(entry) or self._turn_away() or self._present(entry))
+                kinds = ["fob" if entry.at_machine_speed else "code"] if self._tell_by_speed else self._kinds
+                self._entrance.answer(self._claim(entry.text, kinds) or self._judge(entry.text, kinds))
             self._review_guessing()
             descriptor = self._keypad.fileno()
             select.select([] if descriptor is None else [descriptor], [], [], POLL_SECONDS)
 
-    def _claim(self, entry: str) -> Cue | None:
-        """A PIN is judged with the touch that follows it, under the touches' lockout."""
-        if "code" not in self._kinds or not self._admission.takes_pins():
+    def _claim(self, entry: str, kinds: Sequence[str]) -> Cue | None:
+        """Takes a member number or a PIN, if this is one. The PIN is judged with the touch that follows it."""
+        if "code" not in kinds or not self._admission.takes_pins():
             return None
-        longest = claim.LONGEST_NUMBER - ("fob" in self._kinds)  # A fob's number may have 8 digits.
+        longest = claim.LONGEST_NUMBER - ("fob" in kinds)  # A fob's number may have 8 digits.
         self._entrance.claim = typed = claim.advance(self._entrance.claim, entry, time.monotonic(), longest)
+        if typed and typed.pin:
+            self._note("pin-typed", ["pin"], "a member number and a PIN were typed")
         return None if typed is None else Cue.TOUCH_AGAIN if typed.pin else Cue.WAIT
 
-    def _present(self, entry: str) -> Cue:
-        return self._admission.present(entry, self._kinds, self._allowance)
+    def _judge(self, entry: str, kinds: Sequence[str]) -> Cue:
+        waits = {kind: self._allowances[kind].wait(time.monotonic()) for kind in kinds}
+        if 0 < waits.get("fob", 0) <= HOLD_SECONDS:
+            self._entrance.answer(Cue.WAIT)
+            time.sleep(waits["fob"])
+            waits["fob"] = 0
+        if not (judged := {kind: self._allowances[kind] for kind in kinds if not waits[kind]}):
+            reason = f"too many wrong entries; the next try is in {math.ceil(min(waits.values()))} s"
+            self._note("locked-out", kinds, reason)
+            return Cue.TOO_SOON
+        if all(allowance.has_seen(entry) for allowance in judged.values()) and not self._admission.knows(entry, kinds):
+            self._note("refused", kinds, f"no such {' or '.join(kinds)}")
+            return Cue.REFUSED
+        return self._admission.present(entry, judged)
 
-    def _entries(self) -> list[str]:
+    def _note(self, kind: str, traits: Sequence[str], reason: str) -> None:
+        """Logs an entry that no allowance limits."""
+        if (omitted := self._log_budget.take(time.monotonic())) is not None:
+            more = f" ({omitted} entries before this one were not logged)" if omitted else ""
+            self._journal.note(kind, traits=traits, reason=reason + more)
+
+    def _entries(self) -> list[KeyEntry]:
         entries, fault = [], None
         try:
             entries = self._keypad.entries()
@@ -68,27 +95,23 @@ class Attendant:
         self._journal.alarm("keypad" if "code" in self._kinds else "fob-reader", fault)
         return entries
 
-    def _turn_away(self) -> Cue | None:
-        wait = self._allowance.wait(time.monotonic())
-        if wait and not self._told:  # Once a wait, or a machine that types could push everything else out of the log.
-            reason = f"too many wrong entries; the next try is in {math.ceil(wait)} s"
-            self._journal.note("locked-out", traits=self._kinds, reason=reason)
-        self._told = bool(wait)
-        return Cue.TOO_SOON if wait else None
-
     def _review_guessing(self) -> None:
-        kind, now = self._kinds[0], time.monotonic()
-        if self._allowance.wait(now):
-            self._journal.alarm(f"{kind}-guessing", f"many wrong {kind}s have been tried")
-        elif not self._allowance.spent(now):
-            self._journal.alarm(f"{kind}-guessing", None)
+        now = time.monotonic()
+        for kind, allowance in self._allowances.items():
+            if allowance.exceeded(now):
+                self._journal.alarm(f"{kind}-guessing", f"many wrong {kind}s have been tried")
+            elif not allowance.spent(now):
+                self._journal.alarm(f"{kind}-guessing", None)
 
 
 def keypads(
-    paths: settings.Keypad, store: Store, journal: Journal, admission: Admission, entrance: Entrance
+    chosen: settings.Keypad, store: Store, journal: Journal, admission: Admission, entrance: Entrance
 ) -> list[Attendant]:
     devices: dict[str, list[str]] = {}
-    for kind, path in (("code", paths.codes), ("fob", paths.fobs)):
+    for kind, path in (("code", chosen.codes), ("fob", chosen.fobs)):
         if path:
             devices.setdefault(path, []).append(kind)
-    return [Attendant(UsbKeypad(path), kinds, store, journal, admission, entrance) for path, kinds in devices.items()]
+    return [
+        Attendant(UsbKeypad(path), kinds, chosen.tell_by_speed, store, journal, admission, entrance)
+        for path, kinds in devices.items()
+    ]

@@ -10,7 +10,9 @@ import socket
 import threading
 import time
 from collections.abc import Callable
-from typing import Any
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
 
 from device.daemon.admission import Admission
 from device.daemon.entrance import Entrance, Inbox
@@ -23,14 +25,15 @@ from device.daemon.supervisor import Supervisor
 from device.daemon.warden import Warden
 from device.errors import DoorvaultError
 from device.service import backup, engine, wire
-from device.service.channel import Server
+from device.service.channel import Server, dial
 from device.service.connect import lock_or_dial
 from device.service.hardware import Hardware
 from device.service.sensors import Sink
 from device.service.service import Service
 from device.service.timekeeper import Timekeeper
-from device.settings import Settings, read_settings
-from device.store.folder import Folder
+from device.settings import Settings
+from device.settings.last_good import Usable, remember, usable_settings
+from device.store.folder import Folder, write_private
 from device.store.store import Store
 from device.traits.about import catalogue
 from firmware_bridge.base import HardwareError, Output, Pins
@@ -44,33 +47,52 @@ log = logging.getLogger(__name__)
 
 
 def run(folder: Folder) -> None:
-    """Until SIGTERM, SIGINT or SIGHUP."""
-    folder.require()
-    settings = read_settings(folder.settings)
-    with lock_or_dial(folder) as way:
-        if isinstance(way, socket.socket):
-            raise DoorvaultError(f"a daemon is already running on {folder.root}")
-        pins = wire_pins(settings)
-        try:
-            # First of all, for a daemon that was killed may have left the strike released.
+    """Runs until SIGTERM, SIGINT or SIGHUP. The pins come first, so that the exit button waits for nothing else."""
+    if not folder.settings.exists():
+        folder.require()
+    _refuse_second_daemon(folder, dial(folder))
+    opened: list[Pins] = []
+    usable = usable_settings(folder.settings, lambda candidate: opened.append(_open_pins(folder, candidate)))
+    try:
+        with closing(opened[0]) as pins:
+            Daemon(folder, usable, pins).run()
+    except HardwareError as error:
+        raise DoorvaultError(str(error)) from None
+
+
+def _open_pins(folder: Folder, candidate: Usable) -> Pins:
+    """Opening them locks the door, which a daemon that was killed may have left released."""
+    if runtime := os.environ.get("RUNTIME_DIRECTORY"):  # systemd runs `relock` on this copy if the daemon dies.
+        write_private(Folder(Path(runtime)).settings, candidate.text.encode())
+    pins = wire_pins(candidate.settings)
+    try:
+        with suppress(HardwareError):
             pins.open()
-            try:
-                Daemon(folder, settings, pins).run()
-            finally:
-                pins.close()
-        except HardwareError as error:
-            raise DoorvaultError(str(error)) from None
+            return pins
+        with lock_or_dial(folder) as way:  # `doctor` holds the folder's lock while it tries the pins.
+            _refuse_second_daemon(folder, way)
+            pins.open()
+            return pins
+    except HardwareError as error:
+        raise DoorvaultError(str(error)) from None
+
+
+def _refuse_second_daemon(folder: Folder, way: object) -> None:
+    if isinstance(way, socket.socket):
+        raise DoorvaultError(f"a daemon is already running on {folder.root}")
 
 
 class Daemon:
     """The lock and the exit button. They work from the first moment, whether or not the rest can be started."""
 
-    def __init__(self, folder: Folder, settings: Settings, pins: Pins) -> None:
+    def __init__(self, folder: Folder, usable: Usable, pins: Pins) -> None:
+        settings = usable.settings
         self._folder = folder
-        self._settings = settings
+        self._usable = usable
         self._pins = pins
         self._crash: str | None = None
         self._entry: Entry | None = None
+        self._lock: BinaryIO | socket.socket | None = None
         self._journal = Journal(settings.log)
         self._journal.note("started")
         self._keeper = Keeper(pins, settings, self._journal)
@@ -94,9 +116,14 @@ class Daemon:
             raise DoorvaultError(self._crash)
 
     def _open_entry(self) -> None:
+        remember(self._folder.settings, self._usable)
+        if fault := self._usable.fault:
+            self._journal.alarm("settings", cause := f"{fault}; until a restart, the last good settings are used")
+            log.error("%s", cause)
         while True:
             try:
-                entry = Entry(self._folder, self._settings, self._pins, self._journal, self._keeper)
+                self._take_lock()
+                entry = Entry(self._folder, self._usable.settings, self._pins, self._journal, self._keeper)
                 break
             except (DoorvaultError, OSError) as error:
                 if "store" not in self._journal.alarms:
@@ -106,6 +133,16 @@ class Daemon:
         entry.start()
         self._entry = entry
 
+    def _take_lock(self) -> None:
+        """Waits for any long command, such as an import. The lock is then held until this process ends."""
+        if self._lock is None:
+            self._lock = lock_or_dial(self._folder)
+            if isinstance(self._lock, socket.socket):
+                self._crash = f"a daemon is already running on {self._folder.root}"
+                self._keeper.stop()
+                raise SystemExit
+        self._folder.take_restored()
+
     def _beat(self) -> None:
         # A thread that is stuck in a driver cannot be killed. Only a restart frees it, so the watchdog is left to bark.
         if self._entry and time.monotonic() - self._entry.hardware.scanner.heartbeat > STUCK_READER_SECONDS:
@@ -114,7 +151,7 @@ class Daemon:
             notify("WATCHDOG=1")
 
     def _crashed(self, failure: threading.ExceptHookArgs) -> None:
-        self._crash = f"internal error: {wire.whereabouts(failure.exc_value or Exception())}"
+        self._crash = self._crash or f"internal error: {wire.whereabouts(failure.exc_value or Exception())}"
         self._keeper.stop()
 
 
@@ -142,14 +179,14 @@ class Entry:
 
             self._panel = PanelHost(self._store, journal, keeper, lambda: self._entrance.rest()).link(settings.panel)
         clock = Timekeeper(self._store, settings.door.time_zone)
-        self._warden = Warden(self._store, journal, keeper, clock, self._status, self._panel)
+        self._warden = Warden(self._store, journal, keeper, clock, settings, self._status, self._panel)
         self._admission = Admission(self._store, journal, keeper, self._worker, clock, settings, self._panel)
         self._entrance: Entrance = Entrance(inbox, self.hardware, self._worker, self._admission, settings)
         self._keypads = keypads(settings.keypad, self._store, journal, self._admission, self._entrance)
         self._server = Server(folder, Service(self._store, self._worker, self._desk or self.hardware, self._warden))
 
     def start(self) -> None:
-        _spawn(self._journal.run, self._store, self._warden.clock)
+        _spawn(self._journal.run, self._store)
         _spawn(self._warden.run)
         _spawn(self._watch_backups)
         for keypad in self._keypads:

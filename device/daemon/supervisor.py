@@ -48,8 +48,8 @@ class Supervisor:
     def coverage(self, touches: Sequence[Sample]) -> dict[str, float]:
         return self.submit("coverage", touches).result()
 
-    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None) -> dict[str, Any]:
-        return self.submit("trial", person, given, pin, purpose).result()
+    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None, demand: bool) -> dict[str, Any]:
+        return self.submit("trial", person, given, pin, purpose, demand).result()
 
     def judging(self) -> dict[str, Any]:
         if not self.ready:

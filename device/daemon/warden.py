@@ -14,6 +14,7 @@ from device.daemon.journal import Journal
 from device.daemon.keeper import Keeper
 from device.errors import DoorvaultError
 from device.service.timekeeper import Timekeeper
+from device.settings import Settings
 from device.store.store import Store
 from firmware_bridge.base import HardwareError
 
@@ -25,7 +26,10 @@ LEASE_SECONDS = 10.0
 REPLY_SECONDS = 1.0
 LOCKED_DOWN = "nobody is let in until `doorvault lockdown --end`"
 DURESS = "someone used their duress finger; `doorvault log --kind duress` says who, and `doorvault acknowledge` clears"
-TIME_UNKNOWN = "the time is unknown, so set hours are shut; connect the network, or see `doorvault clock --help`"
+TIME_UNKNOWN = (
+    "the time is unknown, so people with set hours or short passes are refused; "
+    "connect the network, or see `doorvault clock --help`"
+)
 
 
 class Warden:
@@ -37,6 +41,7 @@ class Warden:
         journal: Journal,
         keeper: Keeper,
         clock: Timekeeper,
+        settings: Settings,
         status: Callable[[], dict[str, Any]],
         panel: PanelLink | None,
     ) -> None:
@@ -47,6 +52,7 @@ class Warden:
         self._status = status
         self._held: str | None = None
         self.clock = clock
+        self.settings = settings
 
     def run(self) -> None:
         while True:
@@ -110,6 +116,7 @@ class Warden:
         if "store" in self._journal.alarms:
             self._end_hold()
             return Mode(lockdown=rules.lockdown)
+        self._store.save_pending_lockings()
         self.clock.keep()
         reason = None if self._panel else held_open(rules, now, self.clock.zone)
         if not reason:

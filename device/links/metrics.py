@@ -19,9 +19,21 @@ POLL_SECONDS = 0.5
 BACKLOG = 100_000
 BUCKETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 20)
 OTHER_EVENTS = ("exit", "unlocked", "remote-refused", "terminal-declined", "started")
-ALARMS = ("forced-open", "held-open", "tamper", "fire", "duress", "lockdown", "code-guessing", "fob-guessing")
+ALARMS = (
+    "forced-open",
+    "held-open",
+    "tamper",
+    "fire",
+    "duress",
+    "lockdown",
+    "code-guessing",
+    "fob-guessing",
+    "finger-guessing",
+)
 FAULTS = (
     "reader",
+    "reader-covered",
+    "settings",
     "camera",
     "keypad",
     "fob-reader",

@@ -14,7 +14,10 @@ Given = Mapping[str, Sequence[Sample | None]]
 
 
 def attend(visit: Visit, given: Given, final: bool) -> Verdict:
-    """Unless it is `final`, this ends by asking once the samples of the wanted trait have run out."""
+    """Unless it is `final`, this ends by asking once the samples of the wanted trait have run out.
+
+    Each touch needs pictures of its own. If it is `final`, the last picture of each trait serves for later touches.
+    """
     left = {trait: list(samples) for trait, samples in given.items()}
     advice = None
     while visit.verdict.outcome is Outcome.ASK and (wanted := visit.verdict.wanted):
@@ -22,6 +25,8 @@ def attend(visit: Visit, given: Given, final: bool) -> Verdict:
         if left.get(trait) and (sample := left[trait].pop(0)):
             try:
                 visit.offer(wanted, sample)
+                if final and trait != visit.traits.lead and not any(left[trait]):
+                    left[trait] = [sample]
             except Unusable as poor:
                 advice = str(poor)
         elif final or None in given.get(trait, ()):

@@ -13,7 +13,7 @@ from device.recognition.attend import attend
 from device.recognition.enrolment import MOST_K, choose_k, enrolment_of, make_record, supporting_share
 from device.recognition.gallery import Gallery
 from device.recognition.judges import Judges
-from device.recognition.opening import Probe, Search
+from device.recognition.opening import LIKELY_FIT, Probe, Search
 from device.recognition.record import DURESS, DURESS_SLOT, PROOF, Core, Record
 from device.recognition.slots import Traits
 from device.recognition.verdict import Outcome
@@ -22,8 +22,8 @@ from device.traits.base import Enrolment, Sample, Unusable
 from device.vault.pin import Pin
 
 UNMISTAKABLE = 40.0  # nats
-SUSPECT, FADE = 18.0, 2.3
-"""On one sensor, another finger fits with 18 nats about once in 50, and e times more rarely for each 2.3 beyond."""
+FADE = 2.3
+"""Beyond LIKELY_FIT, a stranger's finger fits e times more rarely for each further 2.3 nats."""
 
 Sealing = Mapping[str, Any]
 """Any of: pin (the present one), new_pin ("" for none) and card ([bits, data], or None). What is left out stays."""
@@ -40,6 +40,8 @@ class Kept:
     parts: dict[str, Enrolment] = field(default_factory=dict)
     core: Core = field(default_factory=lambda: Core(secrets.token_bytes(32), []))
     pin: str | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    """Of each part. One that another model made cannot be compared now, but is carried over as it is."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,13 @@ class Enroller:
         core = replace(kept.core, card=sealing.get("card", kept.core.card))
         core = replace(core, duress=duress) if DURESS_SLOT in given else core
         pin = sealing.get("new_pin", kept.pin)
-        return make_record(person, enrolled, gallery.traits, self.terms.strict, core, Pin(pin) if pin else None)
+        record = make_record(person, enrolled, gallery.traits, self.terms.strict, core, Pin(pin) if pin else None)
+        carried = {
+            slot: replace(part, version=kept.versions[slot])
+            for slot, part in record.parts.items()
+            if slot not in features
+        }
+        return replace(record, parts=record.parts | carried)
 
     def _takes_duress(self, given: Mapping[str, object]) -> bool:
         if DURESS in given and (DURESS_SLOT in given or self.terms.strict):
@@ -95,10 +103,11 @@ class Enroller:
         if verdict.outcome is not Outcome.ACCEPT or not visit.opened:
             advice = f"use a {record.lead} that is already enrolled{', and the right PIN' if record.pin else ''}"
             raise Unusable(f"that does not open the present record ({verdict.reason}): {advice}")
-        # A trait that this door cannot read just now must not be lost without a word, so this raises for one.
-        same = [slot for slot, part in record.parts.items() if part.version == self.traits[slot].version]
-        parts = {slot: enrolment_of(record, slot, visit.opened.key) for slot in same}
-        return Kept(parts, visit.opened.core, digits if record.pin else None)
+        for slot in record.parts:
+            self.traits[slot]  # Raises for a trait that this door cannot load, which must not be lost without a word.
+        parts = {slot: enrolment_of(record, slot, visit.opened.key) for slot in record.parts}
+        versions = {slot: part.version for slot, part in record.parts.items()}
+        return Kept(parts, visit.opened.core, digits if record.pin else None, versions)
 
     def _enrol_keys(
         self, gallery: Gallery, person: str, features: Mapping[str, list[Any]], kept: Mapping[str, Enrolment]
@@ -148,7 +157,7 @@ def _owners(gallery: Gallery, touches: Sequence[Any]) -> Iterator[str]:
     # One finger cannot open a vault that is made for two or has a PIN, so there the fit must decide. Its threshold
     # rises with their number, and errs towards a false clash, which only costs choosing another finger.
     shut = {record.person for record in gallery.records.values() if record.pin or record.lock.k > MOST_K}
-    suspect = SUSPECT + FADE * math.log(max(len(shut), 1))
+    suspect = LIKELY_FIT + FADE * math.log(max(len(shut), 1))
     fitting = (r.person for r, fit in search.fits() if fit > (suspect if r.person in shut else UNMISTAKABLE))
     opening = (
         opened.record.person

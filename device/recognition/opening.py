@@ -25,6 +25,8 @@ SHORTLIST = 16  # vaults aligned with each touch
 SUPPORTED = 3  # more, named by each supporting trait
 DECODED = 3
 CONVINCING = 25.0  # nats; a stranger's touch earns about 7, and seldom 20
+LIKELY_FIT = 18.0
+"""In nats. On one sensor, a stranger's finger fits a vault this well about once in 50 touches."""
 
 
 @dataclass(repr=False, eq=False)
@@ -49,14 +51,15 @@ class Search:
     touches: Sequence[Probe]
     supporting: Mapping[str, Probe]
     only: str | None = None
-    pin: Pin | None = None
+    pins: Mapping[str, Pin] = field(default_factory=dict)
+    """The PINs to try, by person. These people's vaults are tried first, and no other vault that has a PIN is."""
 
     def openings(self) -> Iterator[Opened]:
         evidence: dict[str, float] = {}
         decoded: set[str] = set()
         for record, fit in self.fits():
             person = record.person
-            if person in decoded or (record.pin and not self.pin):
+            if person in decoded or (record.pin and person not in self.pins):
                 continue
             evidence[person] = max(evidence.get(person, -np.inf), fit + self._support(record))
             if fit > CONVINCING and len(decoded) < DECODED:
@@ -73,9 +76,9 @@ class Search:
 
     def _candidates(self) -> Iterator[tuple[str, list[str]]]:
         records = self.gallery.records
+        claimed = self.pins if self.only is None else [self.only]
+        yield from ((person, self.gallery.key_slots(records[person])) for person in claimed if person in records)
         if self.only is not None:
-            if self.only in records:
-                yield self.only, self.gallery.key_slots(records[self.only])
             return
         for slot, probe in self.supporting.items():
             if probe.shortlist is None:
@@ -123,8 +126,8 @@ class Search:
             by_slot = [(slot, self._select(touch, record, slot)) for slot in self.gallery.key_slots(record)]
             chosen.append(max(by_slot, key=lambda pair: pair[1].evidence))
         xs, ys = unlocking_set(record, chosen)
-        if record.pin and self.pin:
-            ys ^= self.pin.pad(record.lock.salt, record.points)[xs]
+        if record.pin:
+            ys ^= self.pins[record.person].pad(record.lock.salt, record.points)[xs]
         if key := unlock(record.lock, xs, ys):
             try:
                 for slot in record.parts:

@@ -39,12 +39,19 @@ class Recogniser:
         return self._galleries[lead]
 
     def visit(
-        self, only: str | None = None, demand: bool = False, pin: str | None = None, lead: str | None = None
+        self,
+        only: str | None = None,
+        demand: bool = False,
+        pin: str | None = None,
+        lead: str | None = None,
+        claimed: str | None = None,
+        strictness: float = 1.0,
     ) -> Visit:
         """It begins with `lead`, or else with the key trait of the `only` person, or else with a finger."""
         theirs = (name for name, gallery in self._galleries.items() if only in gallery.records)
         gallery = self.gallery_of(lead or next(theirs, self.traits.lead))
-        return Visit(gallery, self.judges, Terms(self.far, self.strict, demand, only, Pin(pin) if pin else None))
+        terms = Terms(self.far, self.strict, demand, only, Pin(pin) if pin else None, claimed, strictness)
+        return Visit(gallery, self.judges, terms)
 
     def check(self, trait: str, sample: Sample) -> dict[str, float]:
         """The sample's quality. Raises Unusable, with advice, for one that enrolment would refuse."""

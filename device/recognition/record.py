@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 import msgpack
 
 from device.errors import DoorvaultError
+from device.stored_fields import StoredFields
 from device.vault.seal import Key, Lock
 
 FORMAT = 1
@@ -32,7 +33,7 @@ class Part:
 
 
 @dataclass(frozen=True, repr=False)
-class Hidden:
+class Hidden(StoredFields):
     """A trait's template, and all that is needed to lock its points under another polynomial."""
 
     template: bytes
@@ -45,11 +46,11 @@ class Hidden:
     """These two templates follow slow change: see updating.py."""
 
     def seal(self, key: Key, person: str, slot: str) -> bytes:
-        return key.seal(msgpack.packb(asdict(self)), _label(person, slot))
+        return key.seal(msgpack.packb(self.to_fields()), _label(person, slot))
 
 
 @dataclass(frozen=True, repr=False)
-class Core:
+class Core(StoredFields):
     """What is sealed besides the templates."""
 
     secret: bytes
@@ -92,7 +93,7 @@ class Record:
             raise DoorvaultError("the record is damaged") from None
 
     def open_part(self, slot: str, key: Key) -> Hidden:
-        return Hidden(**msgpack.unpackb(key.unseal(self.parts[slot].sealed, _label(self.person, slot))))
+        return Hidden.from_fields(msgpack.unpackb(key.unseal(self.parts[slot].sealed, _label(self.person, slot))))
 
     def template(self, slot: str, key: Key) -> bytes:
         return self.open_part(slot, key).template
@@ -102,10 +103,10 @@ class Record:
         return replace(self, parts=self.parts | {slot: resealed})
 
     def open_core(self, key: Key) -> Core:
-        return Core(**msgpack.unpackb(key.unseal(self.core, _label(self.person, "core"))))
+        return Core.from_fields(msgpack.unpackb(key.unseal(self.core, _label(self.person, "core"))))
 
     def with_core(self, core: Core, key: Key) -> Record:
-        return replace(self, core=key.seal(msgpack.packb(asdict(core)), _label(self.person, "core")))
+        return replace(self, core=key.seal(msgpack.packb(core.to_fields()), _label(self.person, "core")))
 
 
 def _label(person: str, slot: str) -> str:

@@ -29,6 +29,13 @@ class Scored:
     keys: list[Match]
     """One for each enrolled finger that a touch resembled, best first."""
     supporting: list[Match]
+    by_touch: list[Match]
+    """Each touch's match with the enrolled finger that it resembles most, in the order of the touches."""
+
+    @property
+    def latest(self) -> float:
+        """The latest touch's own score. Earlier touches may have been somebody else's."""
+        return self.by_touch[-1].enrolled
 
     def by_matcher(self, key_slots: Sequence[str]) -> dict[str, Match]:
         """The policy's "finger" is whichever matched better, and its "finger2" the other."""
@@ -48,6 +55,7 @@ def score(gallery: Gallery, opened: Opened, touches: Sequence[Probe], supporting
         opened,
         sorted(by_finger.values(), key=_enrolled, reverse=True),
         [match(slot, probe) for slot, probe in supporting.items() if gallery.can_read(record, slot)],
+        nearest,
     )
 
 

@@ -37,3 +37,5 @@ class Verdict:
     """With ACCEPT: each sample's score against the enrolled original."""
     card: tuple[int, int] | None = field(default=None, repr=False)
     duress: bool = False
+    fits_claim: bool = False
+    """A touch fitted the vault of the person whose PIN was typed, so this visit was a real test of that PIN."""

@@ -1,18 +1,20 @@
 """One visit: after each sample, the vaults are tried, all scores are computed afresh, and the tree is walked.
 
-Whatever the policy says, nobody is accepted unless their vault opened and the key trait's score against the enrolled
-original reached its floor. A "touch" is a sample of the key trait, which is a finger unless another takes its place.
+Whatever the policy says, nobody is accepted unless their vault opened and the latest touch, by itself, scored at least
+the floor against the enrolled original. Two touches may be two people's, so each has its own pictures. A "touch"
+is a sample of the key trait, which is a finger unless another takes its place.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 from device.fusion.tree import Absent, Score, Walk
 from device.recognition.gallery import Gallery
 from device.recognition.judges import Judges
-from device.recognition.opening import Opened, Probe, Search
-from device.recognition.record import DURESS_SLOT, FINGERS
+from device.recognition.opening import LIKELY_FIT, Opened, Probe, Search
+from device.recognition.record import DURESS_SLOT, FINGERS, Record
 from device.recognition.scoring import Scored, score
 from device.recognition.updating import follow
 from device.recognition.verdict import PARTIAL_LOOKS, TOO_WEAK, Outcome, Verdict
@@ -40,6 +42,10 @@ class Terms:
     only: str | None = None
     """The one person whom the visit is tried against."""
     pin: Pin | None = None
+    claimed: str | None = None
+    """Whose PIN it is, if the visit is tried against everyone. A typed number shuts nobody else out."""
+    strictness: float = 1.0
+    """How many times rarer than usual a false accept must be. It is above 1 during a lockout."""
 
 
 class Visit:
@@ -52,17 +58,21 @@ class Visit:
         self._supporting: dict[str, Probe] = {}
         self._declined = set(self.traits.lacking)
         self._searched: tuple[list[Probe], Scored | None] | None = None
-        self._duress = False
+        self._duress = self._fits_claim = False
         self._used: dict[str, None] = {}
         self.verdict = Verdict(Outcome.ASK, wanted=self.traits.lead)
         self.opened: Opened | None = None
         """Once the person is accepted."""
 
-    def offer(self, trait: str, sample: Sample, partial: bool = False) -> Verdict:
-        """A partial sample is the top of a touch still on its way. It can accept or ask, but never reject or raise."""
+    def offer(self, trait: str, sample: Sample, partial: bool = False, new_touch: bool = False) -> Verdict:
+        """A partial sample is the top of a touch still on its way. It can accept or ask, but never reject or raise.
+
+        `new_touch` says that this sample does not continue an earlier partial one.
+        """
         if self.verdict.outcome is not Outcome.ASK:
             return self.verdict
         if trait in self.traits.key_slots:
+            self._arriving = None if new_touch else self._arriving
             if not self._take_touch(sample, partial):
                 return self.verdict
         elif trait not in self._supporting:
@@ -90,6 +100,10 @@ class Visit:
                 return False
             self._arriving = None
             raise
+        if self._arriving is None and (self._touches or self._partial_looks):
+            # Someone else may have stepped up to the sensor, so whatever the cameras saw is asked for again.
+            self._supporting.clear()
+            self._declined = set(self.traits.lacking)
         self._arriving = touch if partial else None
         if partial:
             self._partial_looks += 1
@@ -98,7 +112,8 @@ class Visit:
         return True
 
     def _decide(self) -> Verdict:
-        self.verdict = replace(self._judge(), traits=tuple(self._used), duress=self._duress)
+        verdict = self._judge()
+        self.verdict = replace(verdict, traits=tuple(self._used), duress=self._duress, fits_claim=self._fits_claim)
         if self._arriving and (self.verdict.outcome is Outcome.REJECT or self.verdict.wanted in self.traits.key_slots):
             rest = self.traits.again if self._touches else self.traits.lead
             self.verdict = replace(self.verdict, outcome=Outcome.ASK, wanted=rest, reason=None)
@@ -115,7 +130,6 @@ class Visit:
         if self._searched is None or self._searched[0] != samples:
             self._searched = samples, self._open(touches)
         scored = self._searched[1]
-        self._duress |= scored is not None and self._under_duress(scored)
         walked = self._walk(scored, touches) if scored else self._walk_unopened(touches)
         if walked is None:
             return _refuse(NO_RUNG)
@@ -126,15 +140,26 @@ class Visit:
         return self._last_resort(scored is not None, walked.steps)
 
     def _open(self, touches: list[Probe]) -> Scored | None:
-        """Another's vault can open by chance, so the search goes on until the finger behind one matches."""
+        """Another's vault can open by chance or by an earlier touch, so the search goes on until the latest matches."""
         best = None
-        for opened in Search(self._gallery, touches, self._supporting, self._terms.only, self._terms.pin).openings():
+        for opened in Search(
+            self._gallery, touches, self._supporting, self._terms.only, self._pins(touches)
+        ).openings():
             scored = score(self._gallery, opened, touches, self._supporting)
-            if best is None or scored.keys[0].enrolled > best.keys[0].enrolled:
+            self._duress |= self._under_duress(scored)
+            if best is None or scored.latest > best.latest:
                 best = scored
-            if best.keys[0].enrolled >= self.traits.key.floor:
+            if best.latest >= self.traits.key.floor:
                 break
         return best
+
+    def _pins(self, touches: list[Probe]) -> dict[str, Pin]:
+        """During a lockout a PIN is tried only with a touch that fits its owner's vault, as only such tries count."""
+        owner = self._terms.only or self._terms.claimed
+        if not (owner and self._terms.pin):
+            return {}
+        self._fits_claim |= any(fit > LIKELY_FIT for _, fit in Search(self._gallery, touches, {}, owner).fits())
+        return {owner: self._terms.pin} if self._fits_claim or self._terms.strictness == 1 else {}
 
     def _under_duress(self, scored: Scored) -> bool:
         """Whatever becomes of the visit. The strict profile asks for both fingers, so there neither says anything."""
@@ -176,7 +201,10 @@ class Visit:
         if sum(match.enrolled >= key.floor for match in scored.keys) < (2 if strict else 1):
             reason = "two fingers must both match" if strict else f"the {self.traits.lead}'s score is below the floor"
             return self._touch_or_refuse(self.traits.again, (*walked.steps, reason), reason)
-        if (strict or self._terms.demand) and DEMANDED in scored.opened.record.parts:
+        if not self._reaches_floor(scored.latest):
+            reason = f"the latest {self.traits.lead} does not match by itself"
+            return self._touch_or_refuse(self.traits.again, (*walked.steps, reason), reason)
+        if self._face_is_demanded(scored.opened.record):
             if DEMANDED not in self._answered(touches):
                 return _ask(DEMANDED, walked.steps)
             shown = next((match.enrolled for match in scored.supporting if match.slot == DEMANDED), None)
@@ -185,11 +213,26 @@ class Visit:
                 return _refuse(f"the {DEMANDED} was demanded too, and did not match", walked.steps)
         if any(key.repeats(touch.features, digest) for touch in touches for digest in scored.opened.core.digests):
             return _refuse("the touch is a copy of an earlier one", walked.steps)
-        return self._accept(scored, touches, walked)
+        return self._accept(scored, walked)
 
-    def _accept(self, scored: Scored, touches: list[Probe], walked: Walk) -> Verdict:
+    def _reaches_floor(self, score: float) -> bool:
+        """During a lockout the floor rises too, so that a photograph gains as little as a guess."""
+        lead, floor = self.traits.lead, self.traits.key.floor
+        if score < floor or self._terms.strictness == 1:
+            return score >= floor
+        evidence = self._judges.matchers([lead])[lead].log_ratio
+        return evidence(score) >= evidence(floor) + math.log(self._terms.strictness)
+
+    def _face_is_demanded(self, record: Record) -> bool:
+        """A face that was enrolled under another model cannot be compared, and counts as none."""
+        if DEMANDED in self.traits.lacking:
+            return self._terms.strict and DEMANDED in record.parts
+        return (self._terms.strict or self._terms.demand) and self._gallery.can_read(record, DEMANDED)
+
+    def _accept(self, scored: Scored, walked: Walk) -> Verdict:
         key, core, matches = self.traits.key, scored.opened.core, scored.by_matcher(self.traits.key_slots)
-        digests = [*core.digests, *(key.digest(touch.features) for touch in touches)][-REMEMBERED:]
+        own = [match.features for match in scored.by_touch if match.enrolled >= key.floor]
+        digests = [*core.digests, *map(key.digest, own)][-REMEMBERED:]
         self.opened = scored.opened
         record = follow(scored, self.traits, self._judges.matchers(matches), self._rate())
         return Verdict(
@@ -203,7 +246,8 @@ class Visit:
         )
 
     def _rate(self) -> float:
-        return comparison_rate(self._terms.far, 2 if self._terms.only is not None else self._gallery.fingers)
+        fingers = 2 if self._terms.only is not None else self._gallery.fingers
+        return comparison_rate(self._terms.far / self._terms.strictness, fingers)
 
     def _answered(self, touches: list[Probe]) -> list[str]:
         """Everything that has been given or declined."""

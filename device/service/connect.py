@@ -22,6 +22,7 @@ from device.store.store import Store
 if TYPE_CHECKING:
     from device.recognition.attend import Given
     from device.service.hardware import Hardware
+    from device.settings import Settings
     from device.traits.base import Sample
 
 log = logging.getLogger(__name__)
@@ -63,10 +64,17 @@ class NoDaemon:
         self._store = store
 
     @cached_property
-    def clock(self) -> Timekeeper:
-        from device.settings import read_settings
+    def settings(self) -> Settings:
+        from device.settings.last_good import usable_settings
 
-        return Timekeeper(self._store, read_settings(self._folder.settings).door.time_zone)
+        usable = usable_settings(self._folder.settings)
+        if usable.fault:
+            log.warning("%s; the last good settings are used instead", usable.fault)
+        return usable.settings
+
+    @cached_property
+    def clock(self) -> Timekeeper:
+        return Timekeeper(self._store, self.settings.door.time_zone)
 
     def status(self) -> dict[str, Any]:
         return {"running": False}
@@ -120,8 +128,8 @@ class OwnRecognition:
     def coverage(self, touches: Sequence[Sample]) -> dict[str, float]:
         return self.engine.coverage(touches)
 
-    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None) -> dict[str, Any]:
-        return self.engine.trial(person, given, pin, purpose)
+    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None, demand: bool) -> dict[str, Any]:
+        return self.engine.trial(person, given, pin, purpose, demand)
 
     def judging(self) -> dict[str, Any]:
         return self.engine.judging()

@@ -16,6 +16,7 @@ from typing import Any, Literal
 from device.access import trust
 from device.daemon.keeper import wire_pins
 from device.errors import DoorvaultError
+from device.recognition.record import lead_of
 from device.service import backup, doctor_boot
 from device.service.channel import Remote, dial
 from device.service.hardware import _reader
@@ -114,6 +115,9 @@ def _store(folder: Folder) -> str:
         raise DoorvaultError("the disk is read-only, so nobody is let in: replace the card, and restore a backup")
     if (free := disk.f_bavail * disk.f_frsize >> 20) < 50:
         raise DoorvaultError(f"only {free} MB are free, and a full disk lets nobody in: make room")
+    if bare := [person.name for person in people if lead_of(person.traits) != "finger" and not person.pin]:
+        remedy = "give each a PIN, with `doorvault enrol NAME --keep --pin`"
+        raise Advice(f"a photograph of a palm could open the door for {', '.join(bare)}: {remedy}")
     return f"people: {len(people)}; free: {free} MB"
 
 

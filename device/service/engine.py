@@ -82,7 +82,7 @@ class Engine:
         except AlreadyEnrolled as clash:
             return clash.person
 
-    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None) -> dict[str, Any]:
+    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None, demand: bool) -> dict[str, Any]:
         """A visit by one person, apart from the door's own. It ends by asking if the samples run out.
 
         With a `purpose`, an accept comes with the key for it. The empty purpose's is the secret itself.
@@ -90,7 +90,7 @@ class Engine:
         from device.recognition.attend import attend
         from device.vault.seal import derive
 
-        verdict = attend(self.recogniser.visit(only=person, pin=pin), given, final=False)
+        verdict = attend(self.recogniser.visit(person, demand, pin), given, final=False)
         secret = verdict.secret if purpose is not None else None
         key = derive(secret, purpose) if secret and purpose else secret
         return {"verdict": replace(verdict, secret=None, card=None), "key": key, "basis": self._digests.get(person)}
@@ -111,15 +111,15 @@ class Engine:
             "tree": judge.tree.model_dump() if judge and judge.tree else None,
         }
 
-    def begin(self, lead: str, demand: bool, only: str | None, pin: str | None) -> None:
-        self._visit = self.recogniser.visit(only, demand, pin, lead)
+    def begin(self, lead: str, demand: bool, claimed: str | None, pin: str | None, strictness: float) -> None:
+        self._visit = self.recogniser.visit(None, demand, pin, lead, claimed, strictness)
         self._digests_at_start = dict(self._digests)
 
-    def judge(self, trait: str, sample: Sample | None, partial: bool) -> tuple[Verdict, bytes | None]:
+    def judge(self, trait: str, sample: Sample | None, partial: bool, new_touch: bool) -> tuple[Verdict, bytes | None]:
         """No sample declines the trait. An accept comes with the digest of the record held when the visit began."""
         if self._visit is None:
             raise DoorvaultError("recognition was restarted during the visit")
-        verdict = self._visit.decline(trait) if sample is None else self._visit.offer(trait, sample, partial=partial)
+        verdict = self._visit.decline(trait) if sample is None else self._visit.offer(trait, sample, partial, new_touch)
         return verdict, self._digests_at_start.get(verdict.person)
 
     def end(self) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from device.traits.about import catalogue
 
 BY_SUBJECT = {
-    "entries": "granted refused unusable fault locked-out exit duress trial-entry terminal terminal-declined",
+    "entries": "granted refused unusable fault locked-out pin-typed exit duress trial-entry terminal terminal-declined",
     "the lock": "unlocked remote-refused hold-open hold-open-ended lockdown lockdown-ended standing-open locked-again",
     "alarms": "alarm alarm-cleared acknowledged record-unreadable log-damaged",
     "people": "added enrolling enrolled amended renamed suspended resumed revoked disclosed roster-synced",

@@ -60,8 +60,10 @@ class GuideActs(Acts, ABC):
         touches, sitting.trial = [*sitting.trial, sensors.capture(lead)], []
         given: dict[str, list[Any]] = {trait: [None] for trait in TRAITS} | {lead: touches}
         if "face" in sitting.traits and "face" in person.traits:
-            given["face"] = [sensors.picture(), None]
-        verdict = self._recognition.trial(person.id, given, typed.get("new_pin", typed.get("pin")), None)["verdict"]
+            given["face"] = [sensors.picture()] * len(touches) + [None]
+        verdict = self._recognition.trial(person.id, given, typed.get("new_pin", typed.get("pin")), None, False)[
+            "verdict"
+        ]
         if verdict.outcome is Outcome.ASK:
             sitting.trial = touches
         else:

@@ -41,7 +41,8 @@ class Hardware:
         self._door = door
         self._sound = sound
         self._reserved: queue.SimpleQueue[Event] | None = None
-        self.scanner = Scanner(_reader(settings, pins), door, functools.partial(alarm, "reader"))
+        fault, covered = functools.partial(alarm, "reader"), functools.partial(alarm, "reader-covered")
+        self.scanner = Scanner(_reader(settings, pins), door, fault, covered)
         self.sources = Sources(settings, alarm)
         self._further = further or self.sources
         self._eye = self.sources.eye("face")

@@ -67,6 +67,11 @@ class Desk:
                     return self._sitting
         raise DoorvaultError("someone else is being enrolled at the sensors, or is logging in there")
 
+    @property
+    def traits(self) -> list[str]:
+        """The traits that the reserved sensors can take."""
+        return self._sitting.traits if self._sitting else []
+
     def current(self, token: str) -> Sitting:
         if (sitting := self._sitting) is None or sitting.token != token:
             raise DoorvaultError("the enrolment was left idle and has ended; start again")

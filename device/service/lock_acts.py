@@ -8,6 +8,8 @@ from typing import Any
 from device.access.rules import held_open
 from device.errors import DoorvaultError
 from device.service.acts import Acts
+from device.store.database import StoreFault
+from device.store.pending import Locking
 from device.store.rulebook import HOLD, LOCKDOWN
 
 LONGEST_HOLD_MINUTES = 24 * 60
@@ -21,9 +23,11 @@ class LockActs(Acts):
         return {
             "lockdown": rules.lockdown,
             "held_open": held_open(rules, now, clock.zone),
+            "unsaved": self._store.rules.pending.all(),
             "open_hours": str(rules.open_hours),
             "time": now.time and clock.local(now.time),
             "time_source": now.source,
+            "last_trusted": clock.last_trusted and clock.local(clock.last_trusted),
         }
 
     def unlock(self, despite_lockdown: bool = True) -> None:
@@ -55,6 +59,7 @@ class LockActs(Acts):
         if not 0 < minutes <= LONGEST_HOLD_MINUTES:
             raise DoorvaultError(f"the door can be held open for more than 0 and up to {LONGEST_HOLD_MINUTES} minutes")
         self._door.require_release()
+        self._store.save_pending_lockings()
         with self._change():
             if self._store.rules.read().lockdown:
                 raise DoorvaultError("the door is locked down; end that first, with `doorvault lockdown --end`")
@@ -63,16 +68,27 @@ class LockActs(Acts):
             self._log("hold-open", reason=f"for {minutes:g} min")
 
     def end_hold(self) -> None:
-        with self._change():
-            self._store.rules.drop(HOLD)
-            self._log("hold-open-ended")
+        self._lock("hold-open-ended")
 
     def set_lockdown(self, on: bool) -> None:
+        if on:
+            self._lock("lockdown")
+            return
+        self._store.save_pending_lockings()
         with self._change():
-            self._store.rules.put(LOCKDOWN, bool(on))
-            if on:
-                self._store.rules.drop(HOLD)
-            self._log("lockdown" if on else "lockdown-ended")
+            self._store.rules.put(LOCKDOWN, False)
+            self._log("lockdown-ended")
+
+    def _lock(self, locking: Locking) -> None:
+        """A command to lock takes effect even if the disk refuses it."""
+        with self._store.database.exclusive():  # The door must not find the store mended and the command forgotten.
+            try:
+                with self._change():
+                    self._store.rules.lock(locking)
+                    self._log(locking)
+            except StoreFault:
+                self._store.rules.pending.add(locking)
+                self._door.review()
 
     def pair(self, key: bytes | None = None) -> None:
         """Sets the key of the link to the access panel, or with None lets the panel set one while the client waits."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from device.recognition.attend import Given
     from device.service.timekeeper import Timekeeper
+    from device.settings import Settings
     from device.traits.base import Sample
 
 
@@ -22,7 +23,9 @@ class Recognition(Protocol):
 
     def coverage(self, touches: Sequence[Sample]) -> dict[str, float]: ...
 
-    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None) -> dict[str, Any]: ...
+    def trial(
+        self, person: str, given: Given, pin: str | None, purpose: str | None, demand: bool
+    ) -> dict[str, Any]: ...
 
     def judging(self) -> dict[str, Any]: ...
 
@@ -36,6 +39,10 @@ class Recognition(Protocol):
 class Doorway(Protocol):
     @property
     def clock(self) -> Timekeeper: ...
+
+    @property
+    def settings(self) -> Settings:
+        """The settings in force."""
 
     def status(self) -> dict[str, Any]: ...
 

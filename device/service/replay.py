@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
+from device.access.face_demand import draw
 from device.errors import DoorvaultError
 from device.inputs.images import read_sample
 from device.inputs.manifest import Entry
 from device.recognition.record import FINGERS
 from device.recognition.verdict import Outcome
 from device.service.connect import OwnRecognition
+from device.settings import read_settings
 from device.store.folder import Folder
 from device.store.store import Store
 from device.traits.base import Unusable
@@ -25,9 +27,10 @@ if TYPE_CHECKING:
 def replayer(folder: Folder, dpi: float | None) -> Iterator[Callable[[Sequence[Entry]], dict[str, Any]]]:
     with closing(Store(folder, writable=False)) as store:
         recogniser = OwnRecognition(folder, store).engine.recogniser
+        demand_share = read_settings(folder.settings).recognition.demand_face
 
         def decide_and_name(entries: Sequence[Entry]) -> dict[str, Any]:
-            result = decide(recogniser, entries, dpi)
+            result = decide(recogniser, entries, dpi, draw(demand_share))
             if result["granted"]:
                 person = store.people.get(result["person"])
                 if person is None or person.damaged:
@@ -42,16 +45,18 @@ def replayer(folder: Folder, dpi: float | None) -> Iterator[Callable[[Sequence[E
         yield decide_and_name
 
 
-def decide(recogniser: Recogniser, entries: Sequence[Entry], dpi: float | None) -> dict[str, Any]:
+def decide(recogniser: Recogniser, entries: Sequence[Entry], dpi: float | None, demand: bool = False) -> dict[str, Any]:
     """`person` is an ID. `ms` leaves out the reading of files."""
     shown = [entry.trait for entry in entries]
     substitutes = (trait for trait in shown if trait in recogniser.traits.substitutes)
-    visit = recogniser.visit(lead=None if set(shown) & set(FINGERS) else next(substitutes, None))
+    visit = recogniser.visit(demand=demand, lead=None if set(shown) & set(FINGERS) else next(substitutes, None))
     verdict, unused, seconds = visit.verdict, list(entries), 0.0
     fault = next((entry.fault for entry in entries if entry.fault), None)
     while verdict.outcome is Outcome.ASK and not fault:
         trait = verdict.wanted or "finger"
         entry = _take(unused, trait)
+        if entry and trait not in visit.traits.key_slots and all(other.trait != trait for other in unused):
+            unused.append(entry)  # The last picture of a trait serves for later touches too.
         try:
             sample = read_sample(entry.file, dpi) if entry else None
         except DoorvaultError as error:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import queue
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+
+import numpy as np
 
 from device.access.events import Event, Fault, Rows, Spoilt, Touched
 from device.recognition.verdict import PARTIAL_LOOKS
 from device.traits.base import Sample
-from firmware_bridge.base import BadCapture, Camera, Cue, FingerReader, HardwareError
+from firmware_bridge.base import BadCapture, Camera, Cue, FingerReader, HardwareError, Image
 
 Sink = Callable[[Event], None]
 Report = Callable[[str | None], None]
@@ -19,18 +21,29 @@ Report = Callable[[str | None], None]
 POLL_SECONDS = 0.05
 RETRY_SECONDS = 1.0
 FRAME_SECONDS = 2.0
+RESTING_SECONDS, COVERED_SECONDS = 4.0, 15.0
+"""A sensor that reports a finger for this long is read again and again; and for this long, raises an alarm."""
+REMEMBERED_IMAGES = 4
+CHANGED_LEVELS = 12.0
+"""Two images differ if their grey levels, of 255, are this far apart on average. A 4-bit sensor's step is 17."""
+COVERED = "the sensor reports a finger all the time: wipe its glass dry, and if that fails cut its power for 2 s"
 CAMERA_CHECK_SECONDS, DEAD_CAMERA_CHECK_SECONDS = 60.0, 5.0
 
 
 class Scanner:
     """Turns touches into events. All of one touch goes to the sink that was set when it began."""
 
-    def __init__(self, reader: FingerReader, sink: Sink, report: Report) -> None:
+    def __init__(self, reader: FingerReader, sink: Sink, report: Report, report_covered: Report) -> None:
         self._reader = reader
         self._report = report
+        self._report_covered = report_covered
         self._cues: queue.SimpleQueue[Cue | None] = queue.SimpleQueue()
         self._running = True
-        self._lifted = True
+        self._touched_at: float | None = None
+        """When the sensor began to report a finger without a break."""
+        self._read_again_at = 0.0
+        self._on_glass: list[Image] = []
+        """The last few different images since then, the most recently seen one last."""
         self.sink = sink
         self.fault: str | None = None
         self.working = False
@@ -66,20 +79,39 @@ class Scanner:
             touched = self._reader.touched()
         except BadCapture:
             return
-        # One touch is one try, however long the finger stays.
-        fresh, self._lifted = touched and self._lifted, not touched
-        if fresh:
-            sink = self.sink
+        now = time.monotonic()
+        if not touched:
+            self._touched_at, self._on_glass = None, []
+        elif self._touched_at is None:
+            self._touched_at = now
+            self._read_touch()
+            self._read_again_at = time.monotonic() + RESTING_SECONDS
+        elif now >= self._read_again_at:
+            self._read_touch()
+        self._report_covered(COVERED if self._touched_at and now - self._touched_at > COVERED_SECONDS else None)
+
+    def _read_touch(self) -> None:
+        """One touch is one try, however long the finger stays. With no lift in between, only a new image is a touch."""
+        sink, is_touch = self.sink, not self._on_glass
+        if is_touch:
             sink(Touched())
-            try:
-                sink(self._download(sink))
-            except BadCapture as error:
-                sink(Spoilt(str(error)))
-            except HardwareError as error:
-                sink(Fault(str(error)))
+        try:
+            for rows in self._download():
+                if not is_touch and all(_differs(rows.sample.pixels, image) for image in self._on_glass):
+                    is_touch = True
+                    sink(Touched())
+                if is_touch:
+                    sink(rows)
+            others = [image for image in self._on_glass if _differs(rows.sample.pixels, image)]
+            self._on_glass = [*others, rows.sample.pixels][-REMEMBERED_IMAGES:]
+        except HardwareError as error:
+            spoilt = isinstance(error, BadCapture)
+            if is_touch:
+                sink(Spoilt(str(error)) if spoilt else Fault(str(error)))
+            if not spoilt:
                 raise
 
-    def _download(self, sink: Sink) -> Rows:
+    def _download(self) -> Iterator[Rows]:
         looks = 0
         for rows in self._reader.rows():
             self.heartbeat = time.monotonic()
@@ -87,8 +119,8 @@ class Scanner:
             due = sum(share >= look for look in PARTIAL_LOOKS)
             if due > looks and share < 1:
                 looks = due
-                sink(Rows(Sample(rows.copy(), self._reader.dpi), whole=False))
-        return Rows(Sample(rows, self._reader.dpi), whole=True)
+                yield Rows(Sample(rows.copy(), self._reader.dpi), whole=False)
+        yield Rows(Sample(rows, self._reader.dpi), whole=True)
 
     def _rest(self, seconds: float) -> None:
         try:
@@ -99,6 +131,12 @@ class Scanner:
             return
         if cue:
             self._reader.signal(cue)
+
+
+def _differs(top: Image, earlier: Image) -> bool:
+    """Compares the rows that have arrived with the same rows of an earlier image."""
+    earlier = earlier[: len(top)]
+    return top.shape != earlier.shape or np.abs(top.astype(np.int16) - earlier).mean() > CHANGED_LEVELS
 
 
 class Eye:

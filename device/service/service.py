@@ -20,7 +20,7 @@ from device.service.policy_acts import PolicyActs
 from device.service.ports import Doorway, Recognition, Sensors
 from device.service.roster_acts import RosterActs
 from device.service.rule_acts import RuleActs
-from device.service.sealing import MOST_SAMPLES, TRAITS, check_counts, read_sealing
+from device.service.sealing import MOST_SAMPLES, TRAITS, about, check_counts, read_sealing
 from device.service.terminal_acts import TerminalActs
 from device.store import names
 from device.store.people import Person
@@ -65,6 +65,7 @@ class Service(
             if PROOF in samples and not keeping:
                 raise DoorvaultError(f"{person.name} is not enrolled, so there is nothing to keep")
             sealed = read_sealing(sealing)
+            _require_pin([*(person.traits if keeping else ()), *samples], person.pin and bool(keeping), sealed)
             if keeping:
                 self._prove(person, samples, sealed.get("pin"))
             record = self._recognition.enrol(person.id, samples, keeping, sealed)
@@ -89,7 +90,8 @@ class Service(
                 self._log("enrolled", person.id, traits=traits, replaced=bool(current.traits))
                 self._log_terms(person, terms)
             self._recognition.refresh(person.id)
-        return self._describe(person) if known else self._describe_new(person)
+        dropped = [*(trait for trait in current.traits if trait not in traits), *["PIN"] * (current.pin > made.pin)]
+        return (self._describe(person) if known else self._describe_new(person)) | {"dropped": dropped}
 
     def begin_sitting(
         self, name: str, replace: bool = False, terms: Terms | None = None, sealing: Mapping[str, str] | None = None
@@ -137,6 +139,16 @@ class Service(
                 "afresh, with a new secret"
             )
         return person
+
+
+def _require_pin(traits: Sequence[str], keeps_pin: bool, sealing: Mapping[str, Any]) -> None:
+    """A palm can be photographed, so a vault that no finger opens needs a PIN too."""
+    lead = lead_of([trait for trait in traits if trait in TRAITS and about(trait).opens])
+    if lead != "finger" and not sealing.get("new_pin", keeps_pin):
+        raise DoorvaultError(
+            f"a {lead} in place of a finger needs a PIN too, as a photograph could pass for it; "
+            "enrol with a PIN and a member number (--pin --member NUMBER)"
+        )
 
 
 ACTS = tuple(name for name in dir(Service) if not name.startswith("_") and name not in ("for_user", "leave"))

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from device.access import rules
+from device.access.face_demand import draw
 from device.errors import DoorvaultError
 from device.recognition.record import FINGERS, PROOF, lead_of
 from device.recognition.verdict import Outcome, Verdict
@@ -30,6 +31,7 @@ Supply = Callable[[str], "Sample | None"]
 TOUCH_SECONDS, LONGEST_SECONDS = 10, 25
 LOOK_SECONDS, GLANCE_SECONDS = 1.0, 0.5
 MOST_TRIES = 4  # samples of one trait
+RECENT_TRIES = 100
 LONGEST_PURPOSE = 200
 USES = ("key", "login")
 
@@ -39,9 +41,7 @@ class TerminalActs(Acts):
 
     def terminal_wait(self, person_id: str) -> float:
         """Seconds until this person's next try. Each has their own count, so a terminal cannot lock the door out."""
-        from device.settings import read_settings
-
-        lockout = read_settings(self._store.folder.settings).lockout
+        lockout = self._door.settings.lockout
         tries = list(history.newest(self._store.database, lockout.failures, person=person_id, kinds=["terminal"]))
         if len(tries) < lockout.failures or any(event.detail["granted"] for event in tries):
             return 0.0
@@ -64,7 +64,9 @@ class TerminalActs(Acts):
         if person.pin and not pin:
             raise DoorvaultError(f"{person.name} has a PIN, which is needed too")
         with self._one_try(person, use), _from_files(files, person) if files else self._at_sensors(person) as supply:
-            result = self._meet(person, supply, pin, purpose)
+            demand = self._demands_face(person_id) and (bool(files) or "face" in self._desk.traits)
+            result = self._meet(person, supply, pin, purpose, demand)
+            result["face_demanded"] = demand
             if refusal := self._settle(person_id, use, result, live=not files):
                 raise DoorvaultError(f"{person.name} was not accepted: {refusal}")
         return result["key"]
@@ -75,6 +77,13 @@ class TerminalActs(Acts):
             self._store.duress.clear()
             self._log("acknowledged")
         self._door.review()
+
+    def _demands_face(self, person_id: str) -> bool:
+        """A demand stands until the person is accepted, or trying again would be a way round it."""
+        share = self._door.settings.recognition.demand_face
+        tries = history.newest(self._store.database, RECENT_TRIES, person=person_id, kinds=["terminal"])
+        last = next((event.detail for event in tries if event.detail["use"] in USES), {})
+        return bool(share and last.get("face_demanded") and not last["granted"]) or draw(share)
 
     def _sit(self, name: str, replace: bool, terms: Terms | None, person_id: str | None) -> Sitting:
         sitting = self._desk.begin(name, replace, terms, person_id)
@@ -90,17 +99,18 @@ class TerminalActs(Acts):
         lead = lead_of(person.traits)
         files = {trait: taken for trait, taken in samples.items() if trait not in FINGERS} | {lead: samples[PROOF]}
         with self._one_try(person, "enrol"), _from_files(files, person) as supply:
-            verdict: Verdict = self._meet(person, supply, pin, None)["verdict"]
+            verdict: Verdict = self._meet(person, supply, pin, None, False)["verdict"]
             with self._store.transaction():
                 self._log_try(person.id, "enrol", verdict, verdict.reason)
         if verdict.outcome is not Outcome.ACCEPT:
             advice = f"use a {lead} that is already enrolled{', and the right PIN' if person.pin else ''}"
             raise Unusable(f"that does not open the present record ({verdict.reason}): {advice}")
 
-    def _log_try(self, person_id: str, use: str, verdict: Verdict, refusal: str | None) -> None:
+    def _log_try(self, person_id: str, use: str, verdict: Verdict, refusal: str | None, **detail: object) -> None:
         who = person_id if self._store.people.get(person_id) else None
         kind = "terminal" if verdict.traits else "terminal-declined"
-        self._log(kind, who, granted=not refusal, reason=refusal, use=use, traits=verdict.traits, path=verdict.path)
+        detail |= {"use": use, "traits": verdict.traits, "path": verdict.path}
+        self._log(kind, who, granted=not refusal, reason=refusal, **detail)
         if verdict.duress:
             self._store.duress.raise_for(who)
 
@@ -150,9 +160,13 @@ class TerminalActs(Acts):
                 return sample
             time.sleep(GLANCE_SECONDS)
 
-    def _meet(self, person: Person, supply: Supply, pin: str | None, purpose: str | None) -> dict[str, Any]:
+    def _meet(
+        self, person: Person, supply: Supply, pin: str | None, purpose: str | None, demand: bool
+    ) -> dict[str, Any]:
         given: dict[str, list[Sample | None]] = {}
-        while (result := self._recognition.trial(person.id, given, pin, purpose))["verdict"].outcome is Outcome.ASK:
+        while (result := self._recognition.trial(person.id, given, pin, purpose, demand))[
+            "verdict"
+        ].outcome is Outcome.ASK:
             trait = FINGERS[0] if result["verdict"].wanted in FINGERS else result["verdict"].wanted
             taken = given.setdefault(trait, [])
             taken.append(supply(trait) if len(taken) < MOST_TRIES else None)
@@ -173,7 +187,7 @@ class TerminalActs(Acts):
             # A file is a recording by nature. It leaves no replay digest, and teaches the templates nothing.
             if stored := bool(live and not refusal and verdict.record):
                 self._store.people.set_record(person_id, verdict.record or b"")
-            self._log_try(person_id, use, verdict, refusal)
+            self._log_try(person_id, use, verdict, refusal, face_demanded=result["face_demanded"])
         if stored:
             self._recognition.refresh(person_id)
         return refusal
@@ -185,4 +199,11 @@ def _from_files(files: Mapping[str, Sequence[Sample]], person: Person) -> Iterat
     left[FINGERS[0]] = [sample for slot in FINGERS for sample in files.get(slot, ())]
     if not left.get(lead := lead_of(person.traits)):
         raise DoorvaultError(f"only a {lead} can open the vault of {person.name}")
-    yield lambda trait: left[trait].pop(0) if left.get(trait) else None
+
+    def supply(trait: str) -> Sample | None:
+        """The last picture of a trait serves for later touches too."""
+        if not left.get(trait):
+            return None
+        return left[trait].pop(0) if trait == lead or len(left[trait]) > 1 else left[trait][0]
+
+    yield supply

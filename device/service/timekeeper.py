@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from datetime import datetime
+from time import tzset
 from zoneinfo import ZoneInfo
 
 from device.access import trust
 from device.access.trust import Anchor, Moment
 from device.errors import DoorvaultError
+from device.store.rulebook import COUNTED
 from device.store.store import Store
 from firmware_bridge import clock
 
@@ -20,28 +22,46 @@ class Timekeeper:
         self._store = store
         self.zone = ZoneInfo(zone) if zone else None
         """None is the system's."""
-        self._last = self._kept = store.rules.anchor()
+        self._last = store.rules.anchor()
+        self._counted = store.rules.anchor(COUNTED)
+        self._kept = self._counted or self._last
+
+    @property
+    def last_trusted(self) -> float | None:
+        return self._last.time if self._last else None
 
     def now(self) -> Moment:
+        tzset()  # The C library reads the system's time zone only once, unless it is told to look again.
         with self._store.database.exclusive():
-            moment = trust.judge(clock.read(), self._last)
-            self._last = moment.anchor or self._last
+            moment = trust.judge(clock.read(), self._last, self._counted)
+            if moment.source:
+                self._kept = None if self._counted else self._kept
+                self._last, self._counted = moment.anchor, None
+            elif moment.time:
+                self._counted = Anchor(moment.time, moment.boot, moment.uptime)
         return moment
 
     def local(self, time: float) -> str:
         return datetime.fromtimestamp(time).astimezone(self.zone).isoformat(timespec="seconds")
 
     def keep(self) -> None:
-        """Stores the last trusted time, when it has moved on enough to be worth a write to the card."""
+        """Stores the time, when it has moved on enough to be worth a write to the card."""
         with self._store.database.exclusive():
-            if self._last and (not self._kept or _period(self._last) != _period(self._kept)):
-                self._store.rules.set_anchor(self._last)
-                self._kept = self._last
+            if (latest := self._counted or self._last) and (not self._kept or _period(latest) != _period(self._kept)):
+                self._save()
+                self._kept = latest
 
     def keep_afresh(self) -> None:
         """A restored store holds an older time, which must not be the one trusted after the next boot."""
         self._kept = None
         self.keep()
+
+    def _save(self) -> None:
+        with self._store.transaction():
+            if self._last:
+                self._store.rules.set_anchor(self._last)
+            if self._counted:
+                self._store.rules.set_counted(self._counted)
 
     def confirm(self) -> None:
         """Trusts the system clock as it stands, until the next boot. Called inside a transaction."""

@@ -71,6 +71,7 @@ class Panel(Section):
 class Keypad(Section):
     codes: str | None = None
     fobs: str | None = None
+    tell_by_speed: bool = True
 
 
 class Door(Section):
@@ -200,8 +201,13 @@ class Settings(Section):
 
 
 def read_settings(path: Path) -> Settings:
+    return parse_settings(read_text(path, limit_mb=1), path)
+
+
+def parse_settings(text: str, path: Path) -> Settings:
+    """`path` is for the messages."""
     try:
-        document = tomllib.loads(read_text(path, limit_mb=1))
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise DoorvaultError(f"{path}: {error}") from None
     except RecursionError:

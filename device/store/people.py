@@ -9,7 +9,8 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Any
 
 import msgpack
@@ -19,10 +20,11 @@ from device.errors import DoorvaultError
 from device.store import names
 from device.store.database import FILLER, Database
 from device.store.keys import Damaged, Keys
+from device.stored_fields import StoredFields
 
 
 @dataclass(frozen=True)
-class Person:
+class Person(StoredFields):
     id: str
     name: str
     added: float
@@ -33,6 +35,8 @@ class Person:
     starts: str | None = None
     ends: str | None = None
     """The first and last day, in ISO form."""
+    renewed: float | None = None
+    """When they were last given a new end date after the old one had passed. That begins a new pass."""
     suspended: bool = False
     suspended_by_roster: bool = False
     """The suspension is a roster's, so a roster may end it. An administrator's is ended only by an administrator."""
@@ -89,8 +93,11 @@ class People:
         namesake = self.named(person.name)
         if namesake and namesake.id != person.id:
             raise DoorvaultError(f"there is already someone called {namesake.name}")
+        old = self.get(person.id)
+        if old and old.ends and old.ends != person.ends and old.ends < date.today().isoformat():
+            person = replace(person, renewed=time.time())
         self._unindex(person.id)
-        profile = {name: value for name, value in vars(person).items() if name not in ("id", "damaged")}
+        profile = {name: value for name, value in person.to_fields().items() if name not in ("id", "damaged")}
         self._database.run(
             f"INSERT INTO people VALUES (?, {FILLER}, ?) ON CONFLICT (id) DO UPDATE SET profile = excluded.profile",
             (person.id, self._keys.seal(msgpack.packb(profile), f"profile of {person.id}")),
@@ -121,7 +128,7 @@ class People:
             profile = msgpack.unpackb(self._keys.unseal(sealed, f"profile of {person_id}"))
         except Damaged:
             return Person(person_id, person_id, 0.0, damaged=True)
-        return Person(person_id, **profile)
+        return Person.from_fields(profile | {"id": person_id})
 
     def _by_name(self) -> dict[str, Person]:
         if self._index is None:

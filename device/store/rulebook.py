@@ -12,15 +12,17 @@ from device.access.rules import DEFAULT_GROUP, Group, Hold, Rules
 from device.access.trust import Anchor
 from device.store.database import Database
 from device.store.keys import Damaged, Keys
+from device.store.pending import Locking, PendingLockings
 
 GROUP, HOLIDAYS, OPEN_HOURS, HOLD, LOCKDOWN = "group ", "holidays", "open hours", "hold-open", "lockdown"
-ANCHOR = "trusted time"
+ANCHOR, COUNTED = "trusted time", "counted time"
 AT_FIRST = {GROUP + DEFAULT_GROUP: [DEFAULT_GROUP, "always"], HOLIDAYS: {}, OPEN_HOURS: "never", LOCKDOWN: False}
 STRICTEST = {HOLIDAYS: None, OPEN_HOURS: "never", HOLD: None, LOCKDOWN: True}
 
 
 class Rulebook:
-    def __init__(self, database: Database, keys: Keys) -> None:
+    def __init__(self, database: Database, keys: Keys, pending: PendingLockings) -> None:
+        self.pending = pending
         self._database = database
         self._keys = keys
 
@@ -39,8 +41,16 @@ class Rulebook:
             for name, value in values.items()
             if name.startswith(GROUP)
         }
-        hold = Hold(*values[HOLD]) if values.get(HOLD) else None
-        return Rules(groups, values[HOLIDAYS], parse_hours(values[OPEN_HOURS]), hold, values[LOCKDOWN], tuple(damaged))
+        pending = self.pending.all()
+        hold = Hold(*values[HOLD]) if values.get(HOLD) and not pending else None
+        lockdown = values[LOCKDOWN] or "lockdown" in pending
+        return Rules(groups, values[HOLIDAYS], parse_hours(values[OPEN_HOURS]), hold, lockdown, tuple(damaged))
+
+    def lock(self, locking: Locking) -> None:
+        """Ends any hold-open, and for "lockdown" begins one."""
+        self.drop(HOLD)
+        if locking == "lockdown":
+            self.put(LOCKDOWN, True)
 
     def put(self, name: str, value: object) -> None:
         self._database.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (name, self._seal(name, value)))
@@ -48,14 +58,28 @@ class Rulebook:
     def drop(self, name: str) -> None:
         self._database.run("DELETE FROM rules WHERE name = ?", (name,))
 
-    def anchor(self) -> Anchor | None:
+    def anchor(self, name: str = ANCHOR) -> Anchor | None:
+        """The last trusted time; or with COUNTED, how far the door has counted on from it since."""
+        fields = self.sealed_fact(name)
+        return Anchor(*fields) if fields else None
+
+    def set_anchor(self, anchor: Anchor) -> None:
+        with self._database.transaction():
+            self.set_sealed_fact(ANCHOR, astuple(anchor))
+            self.set_sealed_fact(COUNTED, None)
+
+    def set_counted(self, counted: Anchor) -> None:
+        self.set_sealed_fact(COUNTED, astuple(counted))
+
+    def sealed_fact(self, name: str) -> Any:
+        """None if it is missing or damaged."""
         try:
-            return Anchor(*self._open(ANCHOR, self._database.fact(ANCHOR) or b""))
+            return self._open(name, self._database.fact(name) or b"")
         except Damaged:
             return None
 
-    def set_anchor(self, anchor: Anchor) -> None:
-        self._database.set_fact(ANCHOR, self._seal(ANCHOR, astuple(anchor)))
+    def set_sealed_fact(self, name: str, value: object) -> None:
+        self._database.set_fact(name, self._seal(name, value))
 
     def _seal(self, name: str, value: object) -> bytes:
         return self._keys.seal(msgpack.packb(value), f"rule {name}")

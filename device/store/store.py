@@ -8,11 +8,12 @@ from contextlib import contextmanager
 
 from device.errors import DoorvaultError
 from device.store.audit import Audit
-from device.store.database import Database
+from device.store.database import Database, StoreFault
 from device.store.duress import Duress
 from device.store.folder import Folder
 from device.store.keys import KEY_BYTES, Keys
 from device.store.keys_file import load_key, save_key
+from device.store.pending import PendingLockings
 from device.store.people import People
 from device.store.rulebook import Rulebook
 
@@ -27,7 +28,7 @@ class Store:
         self.database = Database(folder.database, writable=writable)
         self.transaction = self.database.transaction
         self.people = People(self.database, keys)
-        self.rules = Rulebook(self.database, keys)
+        self.rules = Rulebook(self.database, keys, PendingLockings(folder.root))
         self.audit = Audit(self.database, keys)
         self.duress = Duress(self.database, self.audit)
         check = self.database.fact("key check")
@@ -65,6 +66,18 @@ class Store:
                 self.folder.take_restored()
                 self.keys.rekey(load_key(self.folder.key))
                 self.database.open(writable=True)
+
+    def save_pending_lockings(self) -> None:
+        """Stores the commands to lock that the disk refused earlier."""
+        with self.database.exclusive():
+            for locking in self.rules.pending.all():
+                with self.transaction():
+                    self.rules.lock(locking)
+                    self.audit.append(locking, detail={"reason": "ordered while the disk could not be written"})
+                try:
+                    self.rules.pending.remove(locking)
+                except OSError as error:
+                    raise StoreFault(f"{error.filename}: {error.strerror}") from None
 
     def close(self) -> None:
         self.database.close()

@@ -19,6 +19,7 @@ from firmware_bridge.clock import Reading
 from firmware_bridge.keypad import CHARACTERS, ENTER, EV_KEY, EV_SYN
 
 EMPTY_SCENE = 110  # the grey of a wall
+HAND_SECONDS_A_KEY, READER_SECONDS_A_KEY = 0.3, 0.016
 
 
 class Handle:
@@ -208,12 +209,12 @@ class Keyboard:
                 raise _error(errno.EBUSY)
             self._grabber = self._readers[reader]
 
-    def type(self, text: str) -> None:
-        """Press and release a key for each digit, letter or newline."""
+    def type(self, text: str, seconds_a_key: float = HAND_SECONDS_A_KEY) -> None:
+        """Press and release a key for each digit, letter or newline. The timestamps are spaced; the call is not."""
         codes = {character: code for code, character in reversed(CHARACTERS.items())} | {"\n": ENTER[0]}
         events = b"".join(
-            struct.pack("dHHi", time.time(), *event)
-            for character in text.upper()
+            struct.pack("dHHi", time.time() - (len(text) - place) * seconds_a_key, *event)
+            for place, character in enumerate(text.upper(), 1)
             for value in (1, 0)
             for event in ((EV_KEY, codes[character], value), (EV_SYN, 0, 0))
         )

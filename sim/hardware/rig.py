@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.base import Cue, Image, Input, Line, Output
-from sim.hardware.boards import Chip, Clocks, Handle, Keyboard, Scene
+from sim.hardware.boards import READER_SECONDS_A_KEY, Chip, Clocks, Handle, Keyboard, Scene
 from sim.hardware.models import LARGE_WINDOW, Model
 from sim.hardware.sensor import VirtualSensor
 
@@ -85,6 +85,10 @@ class Rig:
         self.set(Input.TOUCH, self.touch_pin_works)
         return seen
 
+    def cover(self, image: Image | None) -> None:
+        """Leave a film or smear on the glass, which the sensor takes for a finger. None wipes it off."""
+        self.sensor.cover(image)
+
     def lift(self) -> None:
         self.sensor.lift()
         self.set(Input.TOUCH, False)
@@ -133,8 +137,12 @@ class Rig:
         self.set(Input.DOOR, False)
 
     def type(self, code: str) -> None:
-        """Type a code, or present a fob, and press Enter."""
+        """Type a code at a person's speed, and press Enter."""
         self.keyboard.type(code + "\n")
+
+    def present(self, fob: str) -> None:
+        """Hold a fob to the reader, which types its number at a machine's speed."""
+        self.keyboard.type(fob + "\n", READER_SECONDS_A_KEY)
 
     def history(self, output: Output) -> list[tuple[float, bool]]:
         """The monotonic time and logical value of each change, beginning with the first value driven."""

@@ -42,6 +42,7 @@ class VirtualSensor:
         self.cues: list[Cue] = []
         """Every cue that the ring has shown."""
         self._latest: bytes | None = None
+        self._film: bytes | None = None
         self._rng = np.random.default_rng(seed)
         self._mutex = threading.Lock()
         self._thread: threading.Thread | None = None
@@ -62,10 +63,15 @@ class VirtualSensor:
             self.uploaded = 0.0
         return seen
 
+    def cover(self, image: Image | None) -> None:
+        """Between touches the window sees this, and so never reports that the finger has gone. None wipes it."""
+        self._film = None if image is None else pack(press(image, self.module.model.shape, None))
+        self.lift()
+
     def lift(self) -> None:
         with self._mutex:
-            self.module.lift_unseen |= self.module.finger_read
-            self.module.finger, self.module.finger_read = None, False
+            self.module.lift_unseen |= self.module.finger_read and self._film is None
+            self.module.finger, self.module.finger_read = self._film, False
 
     def inject(self, fault: Fault, times: int = 1) -> None:
         with self._mutex:

@@ -113,6 +113,15 @@ def test_lockout_delays_each_try_until_a_success():
     assert lockout.wait(now) == 0
 
 
+@pytest.mark.parametrize("seconds_a_touch", [0.1, 1, 5, 29])
+def test_touches_during_the_delay_gain_a_guesser_nothing(seconds_a_touch):
+    lockout, chances = Lockout(after=5, delay=30, failures=5, now=0), 0.0
+    for now in (n * seconds_a_touch for n in range(int(3600 / seconds_a_touch))):
+        chances += 1 / lockout.strictness if lockout.wait(now) else 1
+        lockout.failed_during_delay() if lockout.wait(now) else lockout.failed(now)
+    assert chances <= 3600 / 30 + 1e-6
+
+
 def test_a_restart_starts_the_delay_afresh():
     assert Lockout(after=5, delay=30, failures=5, now=1000).wait(1010) == 20
 

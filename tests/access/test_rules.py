@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from device.access import trust
-from device.access.guessing import BURST, Allowance, new_code
+from device.access.guessing import BURST, Allowance, FobAllowance, LogBudget, new_code
 from device.access.hours import parse_date, parse_hours
 from device.access.rules import Group, Hold, Rules, held_open, refusal
 from device.access.trust import Anchor, Moment
@@ -106,10 +106,10 @@ NOW = 1_800_000_000
         (Reading(NOW - 9999, True, (), "new", 5), NOW - 9999, "network"),
         (Reading(NOW + 9999, False, (NOW + 9999,), "new", 5), NOW + 9999, "hardware"),
         (Reading(0, False, (), "old", 700), NOW + 600, "counting"),
-        (Reading(NOW + 30, False, (), "new", 5), NOW, None),  # restored by fake-hwclock
-        (Reading(NOW + 30, False, (5,), "new", 5), NOW, None),  # a Pi 5 without its battery
-        (Reading(NOW - 9999, False, (NOW - 9999,), "new", 5), NOW, None),
-        (Reading(NOW + 30, False, (NOW + 9999,), "new", 5), NOW, None),
+        (Reading(NOW + 30, False, (), "new", 5), NOW + 5, None),  # restored by fake-hwclock
+        (Reading(NOW + 30, False, (5,), "new", 5), NOW + 5, None),  # a Pi 5 without its battery
+        (Reading(NOW - 9999, False, (NOW - 9999,), "new", 5), NOW + 5, None),
+        (Reading(NOW + 30, False, (NOW + 9999,), "new", 5), NOW + 5, None),
     ],
 )
 def test_which_clock_is_believed(reading, time, source):
@@ -164,8 +164,54 @@ def test_a_guesser_gets_a_try_a_minute_and_nobody_waits_longer():
     allowance, tries = Allowance(0, 0), 0
     for now in range(3600):
         if not allowance.wait(now):
-            allowance.failed(now)
+            allowance.failed(str(now), now)
             tries += 1
         assert allowance.wait(now) <= 60
     assert tries == BURST + 59
     assert Allowance(allowance.spent(3599), 0).wait(0) > 0
+
+
+def test_a_wallet_of_cards_pauses_the_reader_for_seconds_and_a_machine_gets_a_try_a_minute():
+    allowance, tries = FobAllowance(0, 0), []
+    for now in range(86_400):
+        if not allowance.wait(now):
+            allowance.failed(str(now), now)
+            tries.append(now)
+    assert tries[:5] == [0, 1, 2, 3, 4] and tries[10] - tries[9] <= 6
+    assert len(tries) < 86_400 / 60 + 70
+
+
+def test_a_repeated_entry_counts_once():
+    allowance = Allowance(0, 0)
+    for _ in range(20):
+        allowance.failed("123456789", 0)
+    assert allowance.spent(0) == 1
+
+
+def test_entries_beyond_the_logs_budget_are_counted_in_the_next_one():
+    budget = LogBudget()
+    assert [budget.take(1000) for _ in range(63)] == [0] * 60 + [None] * 3
+    assert budget.take(1030) == 3
+
+
+def test_running_time_adds_up_across_boots_while_the_time_is_unknown():
+    last, counted = Anchor(NOW, "first", 100), Anchor(NOW + 5000, "second", 5000)
+    assert trust.judge(Reading(0, False, (), "second", 6000), last, counted).time == NOW + 6000
+    assert trust.judge(Reading(0, False, (), "third", 70), last, counted).time == NOW + 5070
+
+
+@pytest.mark.parametrize(
+    ("terms", "short"),
+    [
+        ({"starts": "2027-03-20", "ends": "2027-04-18"}, True),
+        ({"starts": "2027-03-20", "ends": "2027-04-19"}, False),
+        ({"added": at("2027-03-24T12:00").time, "ends": "2027-03-28"}, True),
+        ({"added": at("2026-03-24T12:00").time, "ends": "2027-03-28"}, False),
+        ({"starts": "2026-01-01", "renewed": at("2027-03-24T12:00").time, "ends": "2027-03-28"}, True),
+        ({"starts": "2027-03-20"}, False),
+    ],
+)
+def test_a_pass_shorter_than_a_month_needs_the_time_to_be_known(terms, short):
+    person = replace(member("any"), **terms)
+    assert refusal(person, RULES, at("2027-03-25T10:00"), BERLIN) is None
+    assert bool(refusal(person, RULES, at("2027-03-25T10:00", known=False), BERLIN)) is short

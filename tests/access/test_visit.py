@@ -105,3 +105,17 @@ def test_an_upload_cut_short_after_a_look_is_a_try(visit, cut):
 
 def test_silence_ends_in_a_fault(judging):
     assert judging.step([], judging.deadline) == [Finish(Ending.FAULT, "the visit took too long")]
+
+
+def test_a_frame_from_before_a_touch_is_not_used_with_it(judging):
+    judging.step([Frame("the first person"), ask("finger2")], 2)
+    assert jobs(judging.step([Touched(), Rows("second", True)], 3))[0].new_touch
+    assert jobs(judging.step([ask("face")], 4)) == []
+    assert judging.step([Frame("the second person")], 4) == [Judge("face", "the second person")]
+
+
+def test_a_new_touch_ends_the_wait_for_a_face_and_outlives_a_refusal(judging):
+    judging.step([ask("face")], 2)
+    assert jobs(judging.step([Touched(), Frame("the next person")], 3)) == [Judge("face", None)]
+    assert judging.step([REJECT, Rows("next", True)], 3) == [Finish(Ending.REJECTED, "no")]
+    assert judging.waiting_touch() == [Touched(), Rows("next", True)]

@@ -73,9 +73,10 @@ def test_clock_stuck_in_1970_without_a_network(make_site):
     with site.service(write=True) as door:
         door.add_group("office", "mon-fri 08:00-18:00")
     codes = [
-        keyholder(site, "current", ends="2027-07-05"),
-        keyholder(site, "expired", ends="2027-07-04"),
+        keyholder(site, "current", groups=["default"], starts="2026-07-06", ends="2027-07-05"),
+        keyholder(site, "expired", groups=["default"], ends="2027-07-04"),
         keyholder(site, "office", groups=["office"]),
+        keyholder(site, "guest", groups=["default"], starts="2027-07-03", ends="2027-07-05"),
     ]
 
     def admitted():
@@ -86,19 +87,19 @@ def test_clock_stuck_in_1970_without_a_network(make_site):
     run(site, "open-hours", "mon-fri 09:00-17:00")
     rig.wait_until(lambda: rig.unlocked)
     rig.clocks.synchronised = False
-    assert admitted() == [True, False, True], "losing the network does not lose the time"
+    assert admitted() == [True, False, True, True], "losing the network does not lose the time"
 
     for wall in (0, irish_summer("05T10:00")):  # as a bare Pi boots, and as fake-hwclock leaves it
         restart(site, lambda wall=wall: rig.clocks.boot(wall))
         rig.wait_until(lambda: "clock" in site.status()["alarms"])
-        assert admitted() == [True, False, False]
+        assert admitted() == [True, False, False, False]
         rig.wait_until(lambda: not rig.unlocked, what="the strike to lock in spite of the open hours")
     assert run(site, "clock").startswith("unknown; last trusted: 2027-07-05T10:0")
     run(site, "clock", "--confirm")
-    assert admitted() == [True, False, True] and "clock" not in site.status()["alarms"]
+    assert admitted() == [True, False, True, True] and "clock" not in site.status()["alarms"]
 
     restart(site, lambda: rig.clocks.boot(irish_summer("06T08:30"), rtc=irish_summer("06T08:30")))
-    assert admitted() == [False, False, True]
+    assert admitted() == [False, False, True, False]
 
 
 def test_unlock_hold_open_and_lockdown_last_and_say_who(make_site):
@@ -137,7 +138,7 @@ def test_fobs_and_codes_need_no_worker_and_have_limits_of_their_own(make_site, r
     assert site.type(code)["traits"] == ["code"]
     site.configure(recognition={"policy": "missing.json"}, keypad={"fobs": site.rig.keypad_path})
     restart(site)
-    event = site.type("04A25B19")
+    event = site.type("04A25B19", fob=True)
     assert (event["kind"], event["person"], event["traits"]) == ("granted", "p01", ["fob"])
 
     assert [site.type(f"{guess}")["kind"] for guess in range(4)] == ["refused"] * 4
@@ -167,7 +168,7 @@ def test_damage_to_a_rule_shuts_only_what_it_governed_and_an_overdue_backup_is_a
     site = make_site()
     with site.service(write=True) as door:
         door.add_group("office", "always")
-    member, other = keyholder(site, "p01", groups=["office"]), keyholder(site, "p02")
+    member, other = keyholder(site, "p01", groups=["office"]), keyholder(site, "p02", groups=["default"])
     with closing(sqlite3.connect(site.folder.database)) as database, database:
         database.execute("UPDATE rules SET value = x'00'")
     site.folder.backup_plan.write_text("{")

@@ -39,14 +39,21 @@ def full(site, code):
     rig.wait_until(lambda: rig.unlocked)
     with pytest.raises(OSError, check=lambda error: error.errno == errno.ENOSPC):
         filler.write_bytes(bytes(2 << 20))
-    assert "disk is full" in site.command("lockdown").stderr
+    done = site.command("lockdown")
+    assert "locked down" in done.stdout and "disk is full" in done.stderr
     rig.wait_until(lambda: not rig.unlocked, what="the hold to end, as it could not be ended by command")
     assert "disk is full" in site.command("revoke", "p01").stderr
     rig.type(code)
     rig.wait_until(lambda: "could not be logged" in site.output.read_text())
     assert "disk is full" in site.status()["alarms"]["store"] and rig.unlocks == 1
     leave(rig)
+    site.process.kill(), site.process.wait()
+    site.start(wait=False)
+    rig.wait_until(lambda: site.output.read_text().count("started") == 2)
     filler.unlink()
+    rig.wait_until(lambda: site.events("lockdown"), what="the lockdown to be stored")
+    assert site.type(code)["reason"] == "the door is locked down" and rig.unlocks == 2
+    assert site.command("lockdown", "--end").stdout == "the door is locked, under the usual rules\n"
 
 
 def read_only(site, code):

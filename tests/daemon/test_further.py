@@ -2,10 +2,15 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 
+import pytest
 from PIL import Image
 
-from device.recognition.setup import load_policy
+from device.errors import DoorvaultError
+from device.recognition.setup import load_policy, load_recogniser
+from device.store.store import Store
 from device.traits.base import Sample
 from sim.bodies import activity, gait, palm
 from sim.site import VISIT_KINDS
@@ -19,7 +24,9 @@ def test_someone_without_a_usable_finger_enrols_a_palm_and_comes_in_by_it(make_s
     )
     site.start()
     with site.service(write=True) as door:
-        token = door.begin_sitting("hand")["token"]
+        with pytest.raises(DoorvaultError, match="needs a PIN"):
+            door.enrol("hand", {"palm": [palm.sample(1, take) for take in range(4)]})
+        token = door.begin_sitting("hand", False, {"member": "7"}, {"new_pin": "2468"})["token"]
         for take in range(4):
             site.rig.show(palm.sample(1, take).pixels)
             door.capture(token, "palm")
@@ -29,8 +36,11 @@ def test_someone_without_a_usable_finger_enrols_a_palm_and_comes_in_by_it(make_s
         site.rig.wait_until(lambda: site.rig.camera.frames > frames + 4)
     assert not site.events(*VISIT_KINDS)
 
-    def show(subject, take):
+    def show(subject, take, pin="2468"):
         mark = site.mark()
+        if pin:
+            site.rig.type("7"), site.rig.type(pin)
+            site.rig.wait_until(lambda: site.events("pin-typed", after=mark))
         site.rig.show(palm.sample(subject, take).pixels)
         event = site.rig.wait_until(lambda: site.events(*VISIT_KINDS, after=mark), pause=0.05)[0]
         site.rig.show(None)
@@ -38,22 +48,31 @@ def test_someone_without_a_usable_finger_enrols_a_palm_and_comes_in_by_it(make_s
         site.rig.wait_until(lambda: site.rig.camera.frames > frames + 4)
         return event["kind"], event["person"]
 
-    assert [show(2, 5), show(1, 5), show(1, 5)] == [("refused", None), ("granted", "hand"), ("refused", None)]
-    assert [show(2, 6), show(1, 7)] == [("refused", None), ("locked-out", None)]
+    assert [show(1, 4, pin=None), show(1, 5), show(1, 5)] == [("refused", None), ("granted", "hand"), ("refused", None)]
+    assert [show(2, 6), show(2, 7)] == [("refused", None), ("locked-out", None)]
     assert site.rig.unlocks == 1 and resident.enter(site)["person"] == resident.name
 
-    for subject in (1, 2):
-        Image.fromarray(palm.sample(subject, 6).pixels).save(tmp_path / f"{subject}.png")
-    (tmp_path / "visits.csv").write_text("visit,trait,file\n1,palm,1.png\n2,Palm,2.png\n")
-    replayed = site.command("replay", tmp_path / "visits.csv", "--json").stdout.splitlines()
-    assert [json.loads(line)["person"] for line in replayed] == ["hand", None]
     with ThreadPoolExecutor(1) as pool:
-        asking = pool.submit(site.command, "key", "hand")
+        asking = pool.submit(site.command, "key", "hand", typed="2468\n")
         site.rig.wait_until(lambda: site.status()["enrolling"], pause=0.05)
         frames = site.rig.camera.frames
         site.rig.wait_until(lambda: site.rig.camera.frames > frames + 8)
         site.rig.show(palm.sample(1, 8).pixels)
         assert len(asking.result().stdout) == 64 and site.rig.unlocks == 2
+
+
+def test_a_palm_that_was_enrolled_without_a_pin_goes_on_working_and_is_listed(make_site, tmp_path):
+    site = make_site()
+    with closing(Store(site.folder, writable=True)) as store, store.transaction():
+        store.people.save(person := replace(store.people.new("hand"), traits=["palm"]))
+        samples = {"palm": [palm.sample(1, take) for take in range(4)]}
+        store.people.set_record(person.id, load_recogniser(None).enrol(person.id, samples))
+    for subject in (1, 2):
+        Image.fromarray(palm.sample(subject, 6).pixels).save(tmp_path / f"{subject}.png")
+    (tmp_path / "visits.csv").write_text("visit,trait,file\n1,palm,1.png\n2,Palm,2.png\n")
+    replayed = site.command("replay", tmp_path / "visits.csv", "--json").stdout.splitlines()
+    assert [json.loads(line)["person"] for line in replayed] == ["hand", None]
+    assert "needs a PIN" in site.command("people").stdout and "photograph of a palm" in site.command("doctor").stdout
 
 
 def test_the_walk_and_the_reach_before_a_touch_are_there_when_the_tree_asks(make_site, neighbour, tmp_path):

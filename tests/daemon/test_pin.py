@@ -19,7 +19,7 @@ def claim(site, number, pin):
     site.rig.wait_until(lambda: site.rig.cue is Cue.TOUCH_AGAIN)
 
 
-def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(make_site, resident, neighbour):
+def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(make_site, resident, neighbour, stranger):
     site = make_site(faces=True)
     site.start()
     other = Finger(40)
@@ -40,9 +40,11 @@ def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(ma
         site.rig.wait_until(lambda: site.rig.cue in (Cue.GRANTED, Cue.REFUSED) and not site.rig.active(Output.BUZZER))
         return event
 
-    for number, pin, person in [("17", "481517", resident), ("18", "481516", resident), ("17", "481516", neighbour)]:
+    for number, pin, person in [("17", "481517", resident), ("18", "481516", resident), ("17", "481516", stranger)]:
         assert visit(number, pin, [person.touch()])["kind"] == "refused"
     assert site.visit([resident.touch()])["kind"] == "refused" and site.rig.unlocks == 0
+    assert visit("17", "481516", [neighbour.touch(), neighbour.touch()])["person"] == neighbour.name
+    assert len(site.events("pin-typed")) == 4
     assert neighbour.enter(site)["kind"] == site.type(code)["kind"] == "granted"
     usual = visit("17", "481516", [resident.touch(), resident.touch()])
     assert usual["person"] == resident.name and not site.events("duress")
@@ -59,6 +61,23 @@ def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(ma
     site.start()
     site.rig.wait_until(lambda: "duress" in site.status()["alarms"])
     assert site.command("acknowledge").returncode == 0 and "duress" not in site.status()["alarms"]
+
+
+def test_a_pin_cannot_be_guessed_during_a_delay_and_a_stranger_cannot_use_up_its_tries(make_site, neighbour, stranger):
+    site = make_site(lockout={"failures": 2, "seconds": 3600})
+    with site.service(write=True) as door:
+        proof = {"proof": [Sample(neighbour.touch()) for _ in range(2)]}
+        door.enrol(neighbour.name, proof, True, {"member": "2"}, {"new_pin": "2468"})
+    site.start()
+
+    def visit(pin, person):
+        site.rig.wait_until(lambda: site.rig.cue is not Cue.TOUCH_AGAIN)
+        claim(site, "2", pin)
+        return site.visit([person.touch(), person.touch()])["kind"]
+
+    assert [visit("1111", stranger) for _ in range(3)] == ["refused", "refused", "locked-out"]
+    assert visit("2468", neighbour) == "granted"
+    assert [visit(pin, neighbour) for pin in ("1111", "2222", "2468")] == ["locked-out"] * 3
 
 
 def test_a_proof_is_counted_and_alarmed_and_a_restore_undoes_neither_a_pin_nor_the_alarm(

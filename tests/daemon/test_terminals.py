@@ -35,6 +35,27 @@ def saved(folder, *images):
     return paths
 
 
+def test_a_demanded_face_is_needed_for_a_key_a_login_and_a_replay(make_site, resident, tmp_path):
+    site = make_site(faces=True, recognition={"demand_face": 1})
+    touches, face = saved(tmp_path, resident.touch(), resident.touch()), saved(tmp_path, portrait(0, 5))[0]
+    rows = [f"{visit},finger,{touch}" for visit in "ab" for touch in touches] + [f"b,face,{face}"]
+    (tmp_path / "visits.csv").write_text("\n".join(["visit,trait,file", *rows]))
+    replayed = site.command("replay", tmp_path / "visits.csv", "--json").stdout.splitlines()
+    assert [json.loads(line)["granted"] for line in replayed] == [False, True]
+
+    def release(use, **more):
+        with site.service(write=True) as door:
+            files = {"finger": [Sample(resident.touch()) for _ in range(2)], **more}
+            return door.release(door.person(resident.name)["id"], use, "", files)
+
+    with pytest.raises(DoorvaultError, match="face was demanded"):
+        release("key")
+    site.configure(recognition={"demand_face": 1e-12})
+    with pytest.raises(DoorvaultError, match="face was demanded"):
+        release("login")  # The demand stands until it is met.
+    assert release("key", face=[Sample(portrait(0, 5))]) == release("key")
+
+
 def test_the_key_unlocks_a_luks_image_and_outlasts_a_new_enrolment(make_site, resident, stranger, tmp_path):
     cryptsetup, site = program("cryptsetup"), make_site(faces=True, lockout={"failures": 2, "seconds": 3600})
     site.start()

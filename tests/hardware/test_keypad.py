@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from firmware_bridge.base import HardwareError
+from firmware_bridge.base import HardwareError, KeyEntry
 from firmware_bridge.keypad import MAX_ENTRY, Typing, UsbKeypad
 
 # From linux/input-event-codes.h
@@ -12,7 +12,7 @@ ESC, ONE, TWO, ZERO, BACKSPACE, ENTER, A, SHIFT, KP7, KP5, KP0, KP_ENTER = 1, 2,
 
 def press(typing, keys, at=100.0):
     """Each key goes down, repeats and comes up."""
-    return [entry for key in keys for value in (1, 2, 0) if (entry := typing.feed(1, key, value, at))]
+    return [entry.text for key in keys for value in (1, 2, 0) if (entry := typing.feed(1, key, value, at))]
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,15 @@ def test_an_entry_with_dropped_events_is_discarded():
     assert press(typing, [ONE, ENTER, TWO, ENTER]) == ["2"]
 
 
+@pytest.mark.parametrize(
+    ("keys", "seconds_a_key", "machine"), [(10, 0.008, True), (10, 0.04, True), (10, 0.09, False), (3, 0.0, False)]
+)
+def test_only_a_reader_types_at_a_machines_speed(keys, seconds_a_key, machine):
+    typing = Typing()
+    entries = [typing.feed(1, key, 1, 100 + n * seconds_a_key) for n, key in enumerate([ONE] * keys + [ENTER])]
+    assert entries[-1].at_machine_speed is machine
+
+
 @pytest.fixture
 def keypad(rig):
     with closing(UsbKeypad(rig.keypad_path)) as keypad:
@@ -51,9 +60,9 @@ def keypad(rig):
 
 def test_a_fob_arrives_whole(rig, keypad):
     assert keypad.entries() == []
-    rig.type("04a1b2c3d4e5f6071829")
+    rig.present("04a1b2c3d4e5f6071829")
     assert select.select([keypad], [], [], 30)[0]
-    assert rig.wait_until(keypad.entries) == ["04A1B2C3D4E5F6071829"]
+    assert rig.wait_until(keypad.entries) == [KeyEntry("04A1B2C3D4E5F6071829", at_machine_speed=True)]
 
 
 def test_the_keypad_is_grabbed(rig, keypad):
@@ -71,4 +80,4 @@ def test_an_unplugged_keypad_comes_back_without_its_half_entry(rig, keypad, reco
     rig.keyboard.plug()
     recovered(lambda: keypad.entries() == [])
     rig.type("12")
-    assert (keypad.entries(), rig.keyboard.grabbed) == (["12"], True)
+    assert (keypad.entries(), rig.keyboard.grabbed) == ([KeyEntry("12", at_machine_speed=False)], True)

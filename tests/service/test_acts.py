@@ -58,7 +58,7 @@ def test_each_act_says_who_and_the_log_keeps_no_personal_detail(folder, door):
     held = door.disclose("p01")
     assert (held["member"], held["fob"], held["code"], held["consent"]["account"]) == ("M-4711", False, True, "owner-1")
     assert door.delete_group("office") == {"name": "office", "stranded": 1}
-    assert [person["groups"] for person in door.people()] == [[], ["default"]]
+    assert [person["groups"] for person in door.people()] == [[], []]
     assert all(event["by"] and event["account"] == "owner-1" for event in door.events(1))
     assert not any(text in folder.database.read_bytes() for text in (b"M-4711", b"2031-05-17", b"0012345678"))
     assert "for_user" not in ACTS

@@ -1,0 +1,75 @@
+"""One visit may have two people's touches in it, and records may come from other releases."""
+
+from dataclasses import replace
+
+import msgpack
+import pytest
+
+from device.recognition.attend import attend
+from device.recognition.record import Record
+from device.recognition.setup import load_policy
+from device.recognition.verdict import Outcome
+
+
+def needing(cast, second):
+    """A door whose tree accepts once a vault is open and `second` has been asked for."""
+    policy = load_policy().model_dump(mode="json")
+    last = {"ask": second, "cuts": [], "branches": ["accept"]}
+    unopened = {"ask": "face", "cuts": [], "branches": ["reject"], "unopened": last}
+    policy["ladder"] = [{"far": 1e-15, "tree": {"ask": "finger", "cuts": [], "branches": [last], "unopened": unopened}}]
+    return cast.door(load_policy().model_validate(policy))
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_a_strangers_touch_cannot_finish_a_residents_visit(cast, partial):
+    visit = needing(cast, "finger2").visit()
+    assert visit.offer("finger", cast.touch(2)).wanted == "finger2"
+    assert visit.offer("finger2", cast.touch(100), partial).outcome is not Outcome.ACCEPT
+
+
+def test_a_resident_who_follows_another_is_let_in_as_themself(cast):
+    visit = needing(cast, "finger2").visit()
+    visit.offer("finger", cast.touch(2))
+    assert visit.offer("finger2", cast.touch(1)).person == "p1"
+
+
+@pytest.mark.parametrize(("faces", "person"), [((1, 0), "p0"), ((0, 1), None)])
+def test_each_touch_has_its_own_face(cast, faces, person):
+    given = {"finger": [cast.touch(100), cast.touch(0)], "face": [cast.face(who) for who in faces]}
+    assert attend(cast.door().visit(demand=True), given, final=True).person == person
+
+
+def test_a_lockout_refuses_a_marginal_touch_and_not_a_good_one(cast):
+    def accepts(rows, strictness):
+        touch = cast.touch(2)
+        visit = cast.door(far=1e-3).visit(strictness=strictness)
+        return visit.offer("finger", replace(touch, pixels=touch.pixels[:rows]), partial=True).person == "p2"
+
+    heights = range(100, 260, 4)
+    usual, strict = ({rows for rows in heights if accepts(rows, strictness)} for strictness in (1, 1e6))
+    assert strict and strict < usual
+
+
+def test_a_face_of_another_version_is_not_demanded_and_survives_a_change_of_finger(cast):
+    record = Record.unpack(cast.records["p0"])
+    older = replace(record, parts=record.parts | {"face": replace(record.parts["face"], version="older")}).pack()
+    door = cast.door()
+    door.add("p0", older)
+    assert attend(door.visit(demand=True), {"finger": [cast.touch(0)]}, final=True).person == "p0"
+    changed = door.enrol("p0", {"proof": [cast.touch(0)], "finger2": cast.touches(12)}, older)
+    assert Record.unpack(changed).parts["face"].version == "older"
+
+
+def test_unknown_fields_inside_a_seal_are_kept(cast):
+    def enter(packed, take):
+        door = cast.door()
+        door.add("p2", packed)
+        verdict = (visit := door.visit()).offer("finger", cast.touch(2, take))
+        return Record.unpack(verdict.record), visit.opened.key
+
+    record, key = enter(cast.records["p2"], 5)
+    fields = record.open_core(key).to_fields() | {"later": 1}
+    record = replace(record, core=key.seal(msgpack.packb(fields), "p2/core"))
+    record = record.with_part("finger", replace(record.open_part("finger", key), unknown={"later": 2}), key)
+    record, key = enter(record.pack(), 6)
+    assert (record.open_core(key).unknown, record.open_part("finger", key).unknown) == ({"later": 1}, {"later": 2})
