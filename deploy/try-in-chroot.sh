@@ -53,7 +53,7 @@ sudo doorvault links
 doorvault-login --help >/dev/null
 refused /opt/doorvault/current/bin/python -I -m device.links.login pam 2>/tmp/failure.txt
 grep 'not a login' /tmp/failure.txt
-/opt/doorvault/current/bin/python -c 'import osdp, device.fusion.calibrate'
+/opt/doorvault/current/bin/python -c 'import osdp, device.fusion.fitting.calibrate'
 
 check "the service finds every kernel in its cache"
 setpriv --reuid doorvault --regid doorvault --init-groups env NUMBA_CACHE_DIR=/var/cache/doorvault NUMBA_DEBUG_CACHE=1 \
@@ -65,7 +65,7 @@ check "commands run as the door's user, and read a private folder"
 install -d -m 700 /root/private
 (cd /root/private && /opt/doorvault/current/bin/python -c '
 from PIL import Image
-from sim.prints import Finger
+from sim.synthetic.prints import Finger
 for touch in range(4): Image.fromarray(Finger(1).impression(touch)).save(f"{touch}.png")
 ' && chmod 600 ./*.png && sudo doorvault enrol p01 --finger ./*.png)
 sudo doorvault key p01 --for luks --finger /root/private/0.png | grep -xE '[0-9a-f]{64}' >/dev/null

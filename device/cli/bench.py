@@ -11,7 +11,7 @@ import click
 from device.cli.common import dpi_option, state_option, tell
 from device.cli.door import SIM_PACKAGES
 from device.errors import DoorvaultError
-from device.traits.about import catalogue
+from device.traits.registry import catalogue
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -45,7 +45,7 @@ def bench() -> None:
 @state_option
 def matcher(folder: Path, trait: str, scores: Path, peer: bool, dpi: float | None) -> None:
     """Compare every pair of DIR/SUBJECT/IMAGE once, on plain templates."""
-    from sim.bench.pairs import comparer, score_pairs
+    from sim.bench.common.pairs import comparer, score_pairs
 
     click.echo(score_pairs(folder, comparer(trait, peer), dpi, scores, tell))
 
@@ -55,7 +55,7 @@ def matcher(folder: Path, trait: str, scores: Path, peer: bool, dpi: float | Non
 @click.option("-o", "--output", type=OUTPUT, metavar="PLOT.png", required=True)
 def det(scores: tuple[Path, ...], output: Path) -> None:
     """Plot the DET curves of files from `bench matcher`."""
-    from sim.bench.pairs import plot_det
+    from sim.bench.common.pairs import plot_det
 
     plot_det(scores, output)
 
@@ -68,7 +68,7 @@ def det(scores: tuple[Path, ...], output: Path) -> None:
 @state_option
 def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, dpi: float | None) -> None:
     """Decide whole visits by owners, and by strangers with a photo."""
-    from sim.bench.door import report
+    from sim.bench.door.visits import report
 
     _print(report(data, people, crowd, dpi))
 
@@ -79,7 +79,7 @@ def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, dpi: fl
 @state_option
 def vault(data: Path | None, dpi: float | None) -> None:
     """Attack the vaults as someone who has the device and its key."""
-    from sim.bench.vault import report
+    from sim.bench.vault.attacks import report
 
     _print(report(data, dpi))
 
@@ -90,7 +90,7 @@ def vault(data: Path | None, dpi: float | None) -> None:
 @state_option
 def updating(data: Path | None, dpi: float | None) -> None:
     """Decide the same visits with and without templates that follow change."""
-    from sim.bench.updating import report
+    from sim.bench.door.updating import report
 
     click.echo(report(data, dpi))
 
@@ -103,7 +103,7 @@ def updating(data: Path | None, dpi: float | None) -> None:
 @state_option
 def speed(data: Path | None, people: tuple[int, ...], crowd: Path | None, dpi: float | None) -> None:
     """Time recognition beside NBIS, and the daemon on simulated hardware."""
-    from sim.bench.speed import report
+    from sim.bench.door.speed import report
 
     _print(report(data, people, crowd, dpi))
 
@@ -112,7 +112,7 @@ def speed(data: Path | None, people: tuple[int, ...], crowd: Path | None, dpi: f
 @click.argument("folder", metavar="DIR", type=FOLDER)
 def face(folder: Path) -> None:
     """Measure the face's speed, accuracy and helper data on DIR/SET/SUBJECT/IMAGE."""
-    from sim.bench.face import report
+    from sim.bench.traits.face import report
 
     click.echo(report(folder))
 
@@ -122,7 +122,7 @@ def face(folder: Path) -> None:
 @click.option("-o", "--output", type=OUTPUT, metavar="POLICY.json", required=True)
 def policy(data: Path, output: Path) -> None:
     """Fit a policy as the shipped one was, and check its tails on what the fit left out."""
-    from sim.bench.calibration import calibrate
+    from sim.bench.fusion.shipped_policy import calibrate
 
     fitted, check = calibrate(data)
     output.write_text(fitted.model_dump_json(exclude_defaults=True) + "\n")

@@ -24,7 +24,7 @@ fit_option = click.option(
 @fit_option
 def hand(data: Path | None, fit: Path | None) -> None:
     """Measure the palm and the veins, and attack the palm's vault."""
-    from sim.bench.hand import report
+    from sim.bench.traits.hand.report import report
 
     click.echo("\n\n".join(report(data, fit)))
 
@@ -34,7 +34,7 @@ def hand(data: Path | None, fit: Path | None) -> None:
 @fit_option
 def motion(data: Path | None, fit: Path | None) -> None:
     """Measure gait on rendered walkers, activity, and what their syndromes and keys hide."""
-    from sim.bench.motion import report
+    from sim.bench.traits.motion import report
 
     click.echo("\n\n".join(report(data, fit)))
 
@@ -43,6 +43,6 @@ def motion(data: Path | None, fit: Path | None) -> None:
 @data_option
 def features(data: Path | None) -> None:
     """Fuse veins, palm and eye at the level of features, by Gabor filters, LBP and PCA."""
-    from sim.bench.features import report
+    from sim.bench.papers.feature_fusion import report
 
     click.echo("\n\n".join(report(data)))

@@ -21,7 +21,7 @@ eyes_option = click.option(
 @click.option("--fit", type=FOLDER, metavar="DIR", help="Write the two traits' fitted files here, as in device/traits.")
 def iris(data: Path | None, fit: Path | None) -> None:
     """Measure the iris and periocular matchers, and open and attack the iris's vaults."""
-    from sim.bench.iris import report
+    from sim.bench.traits.iris.report import report
 
     for section in report(data, fit):
         click.echo(section + "\n")
@@ -31,7 +31,7 @@ def iris(data: Path | None, fit: Path | None) -> None:
 @eyes_option
 def cancelable(data: Path | None) -> None:
     """Measure revocable iris and finger templates, alone and fused."""
-    from sim.bench.cancelable import report
+    from sim.bench.traits.cancelable import report
 
     for section in report(data):
         click.echo(section + "\n")

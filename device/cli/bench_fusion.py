@@ -21,8 +21,8 @@ from device.cli.common import say, state_option, tell
 def fusion(scores: Path | None, output: Path, far: float | None, splits: int | None, matchers: list[str]) -> None:
     """Compare every fusion rule on random halves of a score file, or of generated scores."""
     from device.inputs.scores import read_scores
-    from sim.bench.fusion import generated, measure, supported_rate
-    from sim.bench.fusion_report import page, tables
+    from sim.bench.fusion.report import page, tables
+    from sim.bench.fusion.rules import generated, measure, supported_rate
 
     require_apart(output, scores)
     table, splits = (read_scores(scores, matchers), splits or 20) if scores else (generated(), splits or 5)

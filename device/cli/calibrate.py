@@ -91,8 +91,8 @@ def calibrate(
         raise DoorvaultError("--failure takes a finite number, at most four times")
     require_fitting(rule, false_accept_cost)
     require_apart(output, scores)
-    from device.fusion.calibrate import calibrate
-    from device.fusion.training import Choices
+    from device.fusion.fitting.calibrate import calibrate
+    from device.fusion.fitting.training import Choices
     from device.inputs.scores import read_scores
 
     table = read_scores(scores, matchers, tell)

@@ -163,11 +163,11 @@ def demo(data: Path | None, serve: bool, port: int) -> None:
     if serve and data:
         raise click.UsageError("the virtual door shows its prints, so it uses only generated ones; leave --data out")
     if serve:
-        from sim.virtual_door.serve import serve as stay_up
+        from sim.demo.virtual_door.serve import serve as stay_up
 
         stay_up(port, say, tell)
     else:
-        from sim.demo import show
+        from sim.demo.tour import show
 
         show(data, say, tell)
 

@@ -72,8 +72,8 @@ def fit(
     """
     calibrate.require_fitting(rule, false_accept_cost)
     calibrate.require_apart(output, scores)
-    from device.fusion import site
-    from device.fusion.training import Choices
+    from device.fusion.fitting import site
+    from device.fusion.fitting.training import Choices
 
     shipped, (in_force, door) = shipped_policy(), _in_force()
     calibrate.require_known([*matchers, *seconds], list(shipped.matchers))

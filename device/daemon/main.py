@@ -35,7 +35,7 @@ from device.settings import Settings
 from device.settings.last_good import Usable, remember, usable_settings
 from device.store.folder import Folder, write_private
 from device.store.store import Store
-from device.traits.about import catalogue
+from device.traits.registry import catalogue
 from firmware_bridge.base import HardwareError, Output, Pins
 
 STUCK_READER_SECONDS = 90.0

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from device.errors import DoorvaultError
 from device.fusion.density import Matcher
+from device.fusion.operating_point import Rung
 from device.fusion.policy import Policy
 from device.fusion.rows import Rows
-from device.fusion.rung import Rung
 from device.fusion.simulate import owners, strangers
 from device.fusion.thresholds import Strangers, withholdings
 

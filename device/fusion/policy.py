@@ -10,10 +10,10 @@ from pydantic import Field, ValidationError, model_validator
 from device.errors import DoorvaultError
 from device.fusion.comparisons import Comparisons
 from device.fusion.density import Matcher, Model
+from device.fusion.operating_point import Judge, Rung
 from device.fusion.ranking import Ranking
 from device.fusion.rows import Counts, Flags, Rows
 from device.fusion.rules import MOST_MATCHERS
-from device.fusion.rung import Judge, Rung
 
 LIMIT_MB = 1
 

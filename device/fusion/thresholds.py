@@ -11,8 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from device.fusion.density import Floats
+from device.fusion.operating_point import Fusion, columns_of, fuse
 from device.fusion.rows import Flags, Rows
-from device.fusion.rung import Fusion, columns_of, fuse
 from device.fusion.tree import Node
 
 LOWEST = -1e300

@@ -8,10 +8,10 @@ from functools import cache
 
 from device.fusion.density import Matcher
 from device.fusion.learn import learn
+from device.fusion.operating_point import Judge, Rung
 from device.fusion.policy import Policy
-from device.fusion.rung import Judge, Rung
 from device.recognition.record import FINGERS
-from device.traits.about import shipped_densities
+from device.traits.registry import shipped_densities
 
 DEPTH = 4
 

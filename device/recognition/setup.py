@@ -13,10 +13,10 @@ from device.inputs.files import read_bytes
 from device.recognition.recogniser import Recogniser
 from device.recognition.record import FINGERS
 from device.recognition.slots import Traits
-from device.traits.about import catalogue, load_trait
 from device.traits.base import Sample
 from device.traits.face.models import installed
 from device.traits.finger.trait import FingerTrait
+from device.traits.registry import catalogue, load_trait
 
 
 def load_traits(models: Path | None) -> Traits:

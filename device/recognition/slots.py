@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from device.errors import DoorvaultError
-from device.traits.about import catalogue
 from device.traits.base import KeyTrait, Sample, Trait, Unusable
+from device.traits.registry import catalogue
 
 KINDS = {"reader": "a still picture", "picture": "a still picture", "clip": "a video", "joints": "a track of joints"}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from device.traits.about import catalogue
+from device.traits.registry import catalogue
 
 BY_SUBJECT = {
     "entries": "granted refused unusable fault locked-out pin-typed exit duress trial-entry terminal terminal-declined",

@@ -8,7 +8,7 @@ from typing import Any
 from device.access.claim import PIN_DIGITS, is_pin
 from device.errors import DoorvaultError
 from device.recognition.record import DURESS, DURESS_SLOT, PROOF
-from device.traits.about import About, catalogue
+from device.traits.registry import About, catalogue
 from firmware_bridge.wiegand import Card
 
 TRAITS = tuple(dict.fromkeys(("finger", "finger2", "face", *catalogue())))

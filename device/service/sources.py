@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from device import settings
 from device.service.sensors import RETRY_SECONDS, Eye, Report
-from device.traits.about import catalogue
 from device.traits.base import Sample
+from device.traits.registry import catalogue
 from firmware_bridge.base import Camera, HardwareError
 from firmware_bridge.cameras import PiCamera, Webcam
 from firmware_bridge.skeleton import skeletons

@@ -14,7 +14,7 @@ from device.errors import DoorvaultError
 from device.inputs.files import read_text
 from device.settings.links import Metrics, Mqtt
 from device.settings.section import Section
-from device.traits.about import catalogue
+from device.traits.registry import catalogue
 
 TEMPLATE = files(__name__).joinpath("template.toml").read_text("utf-8")
 

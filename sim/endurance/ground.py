@@ -14,8 +14,8 @@ from device.errors import DoorvaultError
 from device.traits.base import Sample
 from sim.hardware import LARGE_WINDOW, Rig
 from sim.hardware.window import press
-from sim.prints import Finger
-from sim.site import Site
+from sim.simulated_door import Site
+from sim.synthetic.prints import Finger
 
 WINDOW = replace(LARGE_WINDOW, shape=(288, 256))
 """The size of the common modules, on a wire with no speed limit."""

@@ -19,7 +19,7 @@ from device.recognition.record import traits_of
 from device.service.service import Service
 from device.store.store import Store
 from sim.endurance.ground import Subject, require, small_site
-from sim.site import START_SECONDS, Site
+from sim.simulated_door import START_SECONDS, Site
 
 ACTS = ("enrol", "revoke", "finger", "enrol", "revoke", "unlock", "enrol", "revoke", "code")
 COMMIT_SECONDS = 0.002

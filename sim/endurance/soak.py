@@ -24,8 +24,8 @@ from device.traits.face import models
 from firmware_bridge.base import Image
 from sim.endurance.ground import WINDOW, Subject, require, small_site
 from sim.hardware.module import Fault
-from sim.portraits import models_dir, portrait
-from sim.site import START_SECONDS, VISIT_KINDS, Site
+from sim.simulated_door import START_SECONDS, VISIT_KINDS, Site
+from sim.synthetic.portraits import models_dir, portrait
 
 VISITORS = {
     "resident": 62,

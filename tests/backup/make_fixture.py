@@ -13,7 +13,7 @@ from device.service.connect import connect
 from device.service.setup import initialise
 from device.store.folder import Folder
 from device.traits.base import Sample
-from sim.prints import Finger
+from sim.synthetic.prints import Finger
 
 with tempfile.TemporaryDirectory() as scratch:
     folder = Folder(Path(scratch, "state"))

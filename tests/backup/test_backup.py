@@ -22,11 +22,11 @@ from device.store.folder import Folder
 from device.store.store import Store
 from device.traits.base import Sample
 from device.traits.face import models
-from sim.bodies import vein
 from sim.hardware import Rig
-from sim.portraits import models_dir, portrait
-from sim.prints import Finger
-from sim.site import Site
+from sim.simulated_door import Site
+from sim.synthetic.bodies import vein
+from sim.synthetic.portraits import models_dir, portrait
+from sim.synthetic.prints import Finger
 
 PASSPHRASE = "five wörds chosen at random"
 

@@ -10,7 +10,7 @@ from device.service.restore import restore
 from device.store.folder import Folder
 from device.store.store import Store
 from device.traits.base import Sample
-from sim.prints import Finger
+from sim.synthetic.prints import Finger
 
 KEPT = Path(__file__).with_name("kept")
 

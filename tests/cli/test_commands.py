@@ -12,8 +12,8 @@ from contextlib import closing
 import pytest
 from PIL import Image
 
-from sim.portraits import models_dir, portrait
-from sim.prints import Finger
+from sim.synthetic.portraits import models_dir, portrait
+from sim.synthetic.prints import Finger
 
 
 def doorvault(state, *arguments, ok=True, typed=""):

@@ -16,7 +16,7 @@ from device.service.service import Service
 from device.service.setup import initialise
 from device.store.folder import Folder
 from device.store.store import Store
-from sim.site import DOORVAULT
+from sim.simulated_door import DOORVAULT
 from tests.peers import program
 
 PASSWORD = "correct horse battery"

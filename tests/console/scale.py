@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from device.service.accounts import Accounts
 from device.store.store import Store
 from sim.hardware import Rig
-from sim.site import DOORVAULT, Site
+from sim.simulated_door import DOORVAULT, Site
 
 PEOPLE, EVENTS, REPEATS = 10_000, 999_000, 7
 VISIT = {"traits": ["finger"], "path": ["accept"], "steps": [], "ms": 400}

@@ -16,9 +16,9 @@ from device.traits.face import models
 from sim.hardware import Rig
 from sim.hardware.models import LARGE_WINDOW
 from sim.hardware.sensor import VirtualSensor
-from sim.portraits import models_dir, portrait
-from sim.prints import Finger
-from sim.site import Site
+from sim.simulated_door import Site
+from sim.synthetic.portraits import models_dir, portrait
+from sim.synthetic.prints import Finger
 
 SETTINGS = {
     "door": {"unlock_seconds": 0.2, "face_seconds": 0.5, "touch_seconds": 0.5},

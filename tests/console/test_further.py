@@ -1,8 +1,8 @@
 """Further traits, PINs and the duress alarm in the console."""
 
-from sim.bodies import palm
 from sim.hardware import Rig
-from sim.site import Site
+from sim.simulated_door import Site
+from sim.synthetic.bodies import palm
 from tests.console.test_door import SETTINGS, client_of
 
 

@@ -6,7 +6,7 @@ import pytest
 from device.console import sessions
 from device.console.operation import OPERATIONS
 from device.service import accounts
-from sim.virtual_door.serve import with_virtual_door
+from sim.demo.virtual_door.serve import with_virtual_door
 
 PUBLIC = {"static", "entry.sign_in", "entry.set_up"}
 ENROLLERS = {"unlock", "add_person", "amend", "rename", "issue_code", "issue_fob", "withdraw"}

@@ -9,7 +9,7 @@ from PIL import Image
 
 from device.errors import DoorvaultError
 from device.service.newcomers import ROSTER_USED
-from sim.prints import Finger
+from sim.synthetic.prints import Finger
 from tests.cli.test_commands import doorvault, refusal
 
 TYPO, MEMBER = "Greta Smtih", "Greta Smith"

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from sim.site import DOORVAULT
+from sim.simulated_door import DOORVAULT
 
 ROSTER = "member,name,groups,ends\n1,p01,default,2040-01-31\n2,p02,staff,\n"
 

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from sim.site import DOORVAULT
+from sim.simulated_door import DOORVAULT
 
 
 def command(web, *arguments, **more):

@@ -8,9 +8,9 @@ import pytest
 from device.traits.base import Sample
 from device.traits.face import models
 from sim.hardware import Rig
-from sim.portraits import models_dir, portrait
-from sim.prints import Finger
-from sim.site import Site
+from sim.simulated_door import Site
+from sim.synthetic.portraits import models_dir, portrait
+from sim.synthetic.prints import Finger
 
 SETTINGS = {
     "door": {"unlock_seconds": 0.2, "face_seconds": 0.5, "touch_seconds": 0.5, "held_open_seconds": 1},

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sim.hardware import Rig
-from sim.site import Site
+from sim.simulated_door import Site
 
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 

@@ -16,10 +16,10 @@ from device.errors import DoorvaultError
 from device.store.store import Store
 from firmware_bridge.base import Cue, Input, Output
 from sim import demo
-from sim.cast import Visitor
+from sim.demo.cast import Visitor
 from sim.hardware import LARGE_WINDOW, Rig
-from sim.portraits import portrait
-from sim.site import DOORVAULT
+from sim.simulated_door import DOORVAULT
+from sim.synthetic.portraits import portrait
 
 
 def files(site):

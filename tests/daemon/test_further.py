@@ -12,8 +12,8 @@ from device.errors import DoorvaultError
 from device.recognition.setup import load_policy, load_recogniser
 from device.store.store import Store
 from device.traits.base import Sample
-from sim.bodies import activity, gait, palm
-from sim.site import VISIT_KINDS
+from sim.simulated_door import VISIT_KINDS
+from sim.synthetic.bodies import activity, gait, palm
 
 BODIES = {"gait": gait, "activity": activity}
 

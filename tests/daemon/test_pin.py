@@ -10,13 +10,14 @@ from device.service import backup
 from device.service.restore import restore
 from device.traits.base import Sample
 from firmware_bridge.base import Cue, Output
-from sim.prints import Finger
+from sim.synthetic.prints import Finger
 
 
 def claim(site, number, pin):
     site.rig.wait_until(lambda: site.rig.keyboard.grabbed)
+    mark = site.mark()
     site.rig.type(number), site.rig.type(pin)
-    site.rig.wait_until(lambda: site.rig.cue is Cue.TOUCH_AGAIN)
+    site.rig.wait_until(lambda: site.events("pin-typed", after=mark))
 
 
 def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(make_site, resident, neighbour, stranger):
@@ -44,7 +45,7 @@ def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(ma
         assert visit(number, pin, [person.touch()])["kind"] == "refused"
     assert site.visit([resident.touch()])["kind"] == "refused" and site.rig.unlocks == 0
     assert visit("17", "481516", [neighbour.touch(), neighbour.touch()])["person"] == neighbour.name
-    assert len(site.events("pin-typed")) == 4
+    assert len(site.events("pin-typed")) == 4 and Cue.TOUCH_AGAIN in site.rig.sensor.cues
     assert neighbour.enter(site)["kind"] == site.type(code)["kind"] == "granted"
     usual = visit("17", "481516", [resident.touch(), resident.touch()])
     assert usual["person"] == resident.name and not site.events("duress")
@@ -71,7 +72,6 @@ def test_a_pin_cannot_be_guessed_during_a_delay_and_a_stranger_cannot_use_up_its
     site.start()
 
     def visit(pin, person):
-        site.rig.wait_until(lambda: site.rig.cue is not Cue.TOUCH_AGAIN)
         claim(site, "2", pin)
         return site.visit([person.touch(), person.touch()])["kind"]
 

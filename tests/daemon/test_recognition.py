@@ -13,8 +13,8 @@ from device.store.store import Store
 from device.traits.base import Sample
 from firmware_bridge.base import Cue, Input
 from sim.hardware.module import Fault
-from sim.portraits import portrait
-from sim.site import VISIT_KINDS
+from sim.simulated_door import VISIT_KINDS
+from sim.synthetic.portraits import portrait
 
 
 def first(visits, wanted):

@@ -20,8 +20,8 @@ from device.service.channel import dial
 from device.service.terminal_acts import TOUCH_SECONDS
 from device.traits.base import Sample
 from firmware_bridge.base import Cue
-from sim.portraits import portrait
-from sim.site import DOORVAULT
+from sim.simulated_door import DOORVAULT
+from sim.synthetic.portraits import portrait
 from tests.peers import program
 
 ACCOUNT = getpass.getuser()

@@ -13,8 +13,8 @@ from device.settings import Settings
 from firmware_bridge.base import Input, Output
 from sim.hardware import Rig
 from sim.hardware.models import R307, R503
-from sim.prints import Finger
-from sim.site import DOORVAULT, Site
+from sim.simulated_door import DOORVAULT, Site
+from sim.synthetic.prints import Finger
 
 QUICK = {"unlock_seconds": 0.1}
 

@@ -13,8 +13,8 @@ from device.store.folder import Folder
 from device.store.store import Store
 from device.traits.base import Sample
 from sim.hardware import Rig
-from sim.prints import Finger
-from sim.site import Site
+from sim.simulated_door import Site
+from sim.synthetic.prints import Finger
 
 PASSPHRASE = "five words make a passphrase"
 

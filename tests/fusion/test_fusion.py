@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from device.errors import DoorvaultError
-from device.fusion.fit import fit_matcher, fit_tail
+from device.fusion.fitting.densities import fit_matcher, fit_tail
 from device.fusion.learn import learn
 from device.fusion.policy import Policy
 from device.fusion.tree import Absent, Node, walk

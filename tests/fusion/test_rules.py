@@ -6,21 +6,21 @@ import pytest
 from scipy import stats
 
 from device.errors import DoorvaultError
-from device.fusion.calibrate import allowance, calibrate, prepare
 from device.fusion.comparisons import Comparisons
 from device.fusion.density import Density, Gaussian, Matcher
-from device.fusion.fit_sequential import fit_tree
-from device.fusion.ladder import PARALLEL, fit_ladder
-from device.fusion.marginal import fit_marginal
-from device.fusion.mixtures import kernels, mixture
+from device.fusion.fitting.calibrate import allowance, calibrate, prepare
+from device.fusion.fitting.marginal import fit_marginal
+from device.fusion.fitting.mixtures import kernels, mixture
+from device.fusion.fitting.operating_points import PARALLEL, fit_ladder
+from device.fusion.fitting.sequential import fit_tree
+from device.fusion.fitting.training import Choices
 from device.fusion.names import IDENTIFICATION, VERIFICATION
 from device.fusion.policy import Policy
 from device.fusion.ranking import Ranking
 from device.fusion.rows import Rows
 from device.fusion.rules import Belief, ChairVarshney, Sensor, Vote, Witness, bayes_threshold
-from device.fusion.training import Choices
 from device.fusion.tree import Absent
-from sim.bench.rates import upper_bound
+from sim.bench.common.rates import upper_bound
 
 FAR = 5e-3
 NAMES = ("print", "eye", "voice")

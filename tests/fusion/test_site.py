@@ -3,13 +3,13 @@ import pytest
 from scipy import stats
 
 from device.errors import DoorvaultError
-from device.fusion import site
 from device.fusion.comparisons import Comparisons
 from device.fusion.density import Density, Gaussian, Matcher
+from device.fusion.fitting import site
+from device.fusion.fitting.training import Choices
 from device.fusion.forecast import forecast, vet
 from device.fusion.policy import Policy
 from device.fusion.simulate import strangers
-from device.fusion.training import Choices
 from device.fusion.tree import Node
 from device.service.policy_acts import shipped_policy
 

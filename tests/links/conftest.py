@@ -17,7 +17,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from device.links.mqtt_files import Files
 from sim.hardware import Rig
-from sim.site import DOORVAULT, Site
+from sim.simulated_door import DOORVAULT, Site
 from tests.peers import program
 
 PASSWORD = "pässword of the broker"

@@ -6,8 +6,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from device.links.metrics import Tally
 from firmware_bridge.base import Input
 from sim.hardware import Rig
-from sim.prints import Finger
-from sim.site import START_SECONDS
+from sim.simulated_door import START_SECONDS
+from sim.synthetic.prints import Finger
 
 wait_until = Rig.wait_until
 

@@ -3,8 +3,8 @@ import pytest
 from device.recognition.recogniser import Recogniser
 from device.recognition.setup import load_policy, load_traits
 from device.traits.base import Sample
-from sim.portraits import models_dir, portrait
-from sim.prints import Finger
+from sim.synthetic.portraits import models_dir, portrait
+from sim.synthetic.prints import Finger
 
 
 class Cast:

@@ -7,7 +7,7 @@ from device.recognition.opening import Probe, Search
 from device.recognition.record import Record, traits_of
 from device.recognition.setup import load_recogniser
 from device.traits.base import Sample, Unusable
-from sim.bench.people import attend
+from sim.bench.common.people import attend
 
 
 def test_a_record_shows_no_template_or_secret_and_the_face_holds_at_most_a_third(cast):

@@ -9,14 +9,14 @@ import pytest
 from device.recognition.attend import attend
 from device.recognition.enroller import AlreadyEnrolled
 from device.recognition.record import Record
-from device.traits.about import catalogue
 from device.traits.base import Unusable
+from device.traits.registry import catalogue
 
 FURTHER = sorted(catalogue().keys() - {"finger", "face"})
 
 
 def samples(trait, subject, takes):
-    return [import_module(f"sim.bodies.{trait}").sample(subject, take) for take in takes]
+    return [import_module(f"sim.synthetic.bodies.{trait}").sample(subject, take) for take in takes]
 
 
 def evidence(verdict):

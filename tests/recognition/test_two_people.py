@@ -39,14 +39,13 @@ def test_each_touch_has_its_own_face(cast, faces, person):
     assert attend(cast.door().visit(demand=True), given, final=True).person == person
 
 
-def test_a_lockout_refuses_a_marginal_touch_and_not_a_good_one(cast):
-    def accepts(rows, strictness):
-        touch = cast.touch(2)
-        visit = cast.door(far=1e-3).visit(strictness=strictness)
-        return visit.offer("finger", replace(touch, pixels=touch.pixels[:rows]), partial=True).person == "p2"
+def test_a_lockout_refuses_a_marginal_score_and_not_a_good_one(cast, monkeypatch):
+    def accepts(score, strictness):
+        monkeypatch.setattr(type(cast.traits.key), "score", lambda *_: score)
+        return attend(cast.door().visit(strictness=strictness), {"finger": [touch]}, final=True).person == "p2"
 
-    heights = range(100, 260, 4)
-    usual, strict = ({rows for rows in heights if accepts(rows, strictness)} for strictness in (1, 1e6))
+    touch, scores = cast.touch(2), range(15, 60, 2)
+    usual, strict = ({score for score in scores if accepts(score, strictness)} for strictness in (1, 300))
     assert strict and strict < usual
 
 

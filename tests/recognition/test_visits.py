@@ -14,7 +14,7 @@ from device.recognition.setup import load_policy, load_recogniser
 from device.recognition.verdict import Outcome
 from device.recognition.visit import LOOKS, comparison_rate
 from device.traits.base import Sample, Unusable
-from sim.bench.people import attend
+from sim.bench.common.people import attend
 
 
 def reckless(first="finger"):

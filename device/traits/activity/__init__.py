@@ -1,5 +1,5 @@
 """The way a person reaches for the door, from the joints that a depth camera tracks."""
 
-from device.traits.about import About
+from device.traits.registry import About
 
 ABOUT = About("joints", "Reach for the door as you usually do.", fewest=1, asked=3)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from device.traits.syndrome import Floats
+from device.traits.common.syndrome import Floats
 
 HIPS, SPINE, NECK, HEAD = range(4)
 LEFT_ARM, RIGHT_ARM, LEFT_LEG, RIGHT_LEG = (range(first, first + 4) for first in (4, 8, 12, 16))

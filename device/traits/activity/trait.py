@@ -11,7 +11,7 @@ from device.traits.activity import skeleton
 from device.traits.activity.skeleton import POINTS, SPANS
 from device.traits.activity.warping import dissimilarity
 from device.traits.base import Sample, Unusable
-from device.traits.syndrome import Floats, Motion, MotionTrait
+from device.traits.common.syndrome import Floats, Motion, MotionTrait
 
 LEVEL = 0.025  # m
 HEIGHTS = 0.7, 2.3  # m, from ankle to head

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
-from device.traits.syndrome import Floats
+from device.traits.common.syndrome import Floats
 
 
 @njit(cache=True)

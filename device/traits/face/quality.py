@@ -5,8 +5,8 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
+from device.traits.common.pictures import worst_quality
 from device.traits.face.finder import DARKEST, FAINTEST, Face
-from device.traits.pictures import worst_quality
 
 FEATURES = np.s_[35:125, 35:115]
 """The part of a chip from the brows to the mouth."""

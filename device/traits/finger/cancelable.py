@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from device.traits.cancelable import Protected, Transform, Vectors
+from device.traits.common.cancelable import Protected, Transform, Vectors
 from device.traits.finger.descriptors import PLACES
 from device.traits.finger.texture import PHASES
 from device.traits.finger.trait import Touch

@@ -1,5 +1,5 @@
 """The way a person walks, seen from the side by a fixed camera."""
 
-from device.traits.about import About
+from device.traits.registry import About
 
 ABOUT = About("clip", "Walk past the camera as you usually do.", fewest=1, asked=3)

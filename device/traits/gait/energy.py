@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from device.traits.base import Unusable
+from device.traits.common.syndrome import Floats
 from device.traits.gait.silhouettes import COLUMNS, ROWS
-from device.traits.syndrome import Floats
 
 Images = NDArray[np.float32]
 

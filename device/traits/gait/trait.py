@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from device.traits.base import Sample, Unusable
+from device.traits.common.syndrome import Floats, Motion, MotionTrait
 from device.traits.gait.energy import find_cycles, transforms
 from device.traits.gait.silhouettes import find_walk
-from device.traits.syndrome import Floats, Motion, MotionTrait
 
 LEVEL = 0.035  # of a transform, whose values run from 0 to 1
 MOST_CYCLES = 8

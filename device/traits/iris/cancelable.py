@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from device.traits.cancelable import Protected, Transform, Vectors
+from device.traits.common.cancelable import Protected, Transform, Vectors
 from device.traits.iris.code import SHAPE, TURNS
 from device.traits.iris.trait import Iris
 

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from device.traits.eye import Plane
+from device.traits.common.eye import Plane
 from device.traits.iris.sheet import RINGS, SPOKES, Sheet
 
 WAVELENGTHS = (12, 26)  # in spokes

@@ -5,9 +5,9 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from device.traits.eye import ROUND, Eye, Plane, read_at
+from device.traits.common.eye import ROUND, Eye, Plane, read_at
+from device.traits.common.pictures import blur, worst_quality
 from device.traits.iris.sheet import Sheet, sheet_places
-from device.traits.pictures import blur, worst_quality
 
 HAT_SCALES = (0.5, 1.0, 2.0)
 

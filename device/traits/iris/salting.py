@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from device.traits.base import Selection
-from device.traits.eye import Plane
+from device.traits.common.eye import Plane
 from device.traits.iris.code import SHAPE, TURNS
 
 SCHEME = "bch31-1"

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from device.traits.eye import Eye, Plane, read_at
-from device.traits.pictures import blur
+from device.traits.common.eye import Eye, Plane, read_at
+from device.traits.common.pictures import blur
 
 Mask = NDArray[np.bool_]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from device.traits.base import Enrolment, Sample, Selection, Unusable
-from device.traits.eye import Plane, find_eye, reference_of
+from device.traits.common.eye import Plane, find_eye, reference_of
 from device.traits.iris import code, salting
 from device.traits.iris.quality import assess
 from device.traits.iris.sheet import unroll

@@ -1,5 +1,5 @@
 """The lines and creases of a palm, seen by an ordinary camera."""
 
-from device.traits.about import About
+from device.traits.registry import About
 
 ABOUT = About("picture", "Show your palm to the camera, fingers spread.", fewest=3, asked=4, opens=True)

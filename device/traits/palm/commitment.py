@@ -22,7 +22,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from device.traits.elastic import Plane
+from device.traits.common.elastic import Plane
 from device.traits.palm.grain import DIMENSIONS
 
 Bits = NDArray[np.uint8]

@@ -14,9 +14,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from device.traits.elastic import Plane
-from device.traits.hand import REGION
-from device.traits.pictures import blur
+from device.traits.common.elastic import Plane
+from device.traits.common.hand import REGION
+from device.traits.common.pictures import blur
 
 Places = NDArray[np.complex128]
 """x + iy, in pixels from the middle of the region."""

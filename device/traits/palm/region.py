@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from device.traits import hand
 from device.traits.base import Sample, Unusable
-from device.traits.elastic import Plane
+from device.traits.common import hand
+from device.traits.common.elastic import Plane
 
 SIDE, DROP = 1.2, 0.85
 """The region's side, and how far its centre lies below the valleys, in spans from the first valley to the third."""

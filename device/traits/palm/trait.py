@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from device.traits import elastic, hand, lines
 from device.traits.base import Enrolment, Sample, Selection, Unusable
-from device.traits.elastic import Plane
-from device.traits.lines import MOST_PICTURES, Lines, LineTrait
+from device.traits.common import elastic, hand, lines
+from device.traits.common.elastic import Plane
+from device.traits.common.lines import MOST_PICTURES, Lines, LineTrait
+from device.traits.common.pictures import blur
 from device.traits.palm import ABOUT, commitment
 from device.traits.palm.commitment import PILOT, POINTS, PUBLIC, Helper
 from device.traits.palm.grain import DIMENSIONS, Grain, flatten
 from device.traits.palm.region import find_region
-from device.traits.pictures import blur
 
 FILTERS = lines.line_filters(width=1.1, length=2.8)
 CHANNELS = np.vstack([lines.DOUBLED, np.full(len(FILTERS), 0.5, np.float32)])

@@ -1,5 +1,5 @@
 """The skin, lids, lashes and brow round an eye, from the picture that the iris is read from."""
 
-from device.traits.about import About
+from device.traits.registry import About
 
 ABOUT = About("picture", "Open one eye wide, close to the camera.", fewest=2, asked=3)

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from device.traits.eye import Eye, Plane, read_at
+from device.traits.common.eye import Eye, Plane, read_at
+from device.traits.common.pictures import blur
 from device.traits.periocular.region import places
-from device.traits.pictures import blur
 
 CHANNELS, ROWS, COLUMNS = 4, 28, 40
 CELL = 3  # pixels, at about 24 to the iris's radius

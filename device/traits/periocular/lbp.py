@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from device.traits.eye import Image, Plane
+from device.traits.common.eye import Image, Plane
 
 GRID, BINS = 6, 59
 REACH = 2  # pixels to a neighbour

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from device.traits.eye import Eye, Image, read_at
+from device.traits.common.eye import Eye, Image, read_at
 
 SIDE = 150
 HALF_WIDTH, ABOVE, BELOW = 2.6, 2.0, 1.5  # in radii of the iris

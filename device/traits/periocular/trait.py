@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from device.traits.base import Enrolment, Sample, Selection, Unusable
-from device.traits.eye import Plane, find_eye, reference_of
+from device.traits.common.eye import Plane, find_eye, reference_of
 from device.traits.periocular import folds
 
 POPULATION = Path(__file__).with_name("population.json")

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from device.traits import hand
 from device.traits.base import Sample, Unusable
-from device.traits.elastic import Plane
-from device.traits.pictures import blur
+from device.traits.common import hand
+from device.traits.common.elastic import Plane
+from device.traits.common.pictures import blur
 
 SIDE = 2.2  # of the region, in radii of the largest circle that fits in the hand
 RIM = 0.1  # radii, where the skin curves away and its shading would pass for a vein

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from device.traits import elastic, lines
 from device.traits.base import Sample
-from device.traits.lines import Lines, LineTrait
+from device.traits.common import elastic, lines
+from device.traits.common.lines import Lines, LineTrait
 from device.traits.vein.region import find_region
 
 FILTERS = lines.line_filters(width=1.5, length=3)

@@ -1,0 +1,1 @@
+"""The data sets, peers and statistics that the benchmarks share."""

@@ -1,0 +1,70 @@
+"""Virtual people, each a finger from one set and a face from another, and their visits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+
+from device.recognition.attend import attend as attend_visit
+from device.recognition.recogniser import Recogniser
+from device.recognition.verdict import PARTIAL_LOOKS, Outcome, Verdict
+from device.traits.base import Sample, Unusable
+from sim.bench.common import sets
+
+PICTURES = 3  # enrol a face; the next five are its probes
+
+
+@dataclass(frozen=True, repr=False)
+class Person:
+    name: str
+    touches: list[Sample]
+    pictures: list[Sample]
+
+    @property
+    def enrolment(self) -> dict[str, list[Sample]]:
+        return {"finger": [self.touches[n] for n in sets.ENROLLED], "face": self.pictures[:PICTURES]}
+
+    @property
+    def visits(self) -> list[tuple[Sample, Sample | None]]:
+        return list(zip_longest((self.touches[n] for n in sets.PROBES), self.pictures[PICTURES:][: len(sets.PROBES)]))
+
+
+def read_faces(data: Path | None) -> sets.Subjects:
+    return [pictures for folder in sorted(data.glob("face/*/")) for pictures in sets.read_set(folder)] if data else []
+
+
+def pair(fingers: sets.Subjects, faces: sets.Subjects) -> list[Person]:
+    return [Person(f"p{n + 1:02}", touches, faces[n] if n < len(faces) else []) for n, touches in enumerate(fingers)]
+
+
+def enrol(recogniser: Recogniser, people: Sequence[Person]) -> dict[str, bytes]:
+    """Adds those who can be enrolled, and returns their records."""
+    records = {}
+    for person in sets.progress(people, "enrolling"):
+        try:
+            records[person.name] = recogniser.enrol(person.name, person.enrolment)
+        except Unusable:
+            continue
+        recogniser.add(person.name, records[person.name])
+    return records
+
+
+def attend(recogniser: Recogniser, touches: Sequence[Sample], face: Sample | None) -> Verdict:
+    """Gives whatever is asked for, while it lasts."""
+    return attend_visit(recogniser.visit(), {"finger": touches, "face": [face]}, final=True)
+
+
+def attend_streaming(recogniser: Recogniser, touch: Sample, face: Sample | None) -> tuple[Verdict, float]:
+    """As the daemon looks at a touch on the wire. Returns the share of the image that the verdict needed too."""
+    visit = recogniser.visit()
+    for share in (*PARTIAL_LOOKS, 1.0):
+        try:
+            if visit.offer("finger", sets.top(touch, share), partial=share < 1).wanted == "face":
+                visit.offer("face", face) if face else visit.decline("face")
+        except Unusable:
+            break
+        if visit.verdict.outcome is not Outcome.ASK:
+            break
+    return visit.verdict, share

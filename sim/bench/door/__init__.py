@@ -1,0 +1,1 @@
+"""Benchmarks of whole visits: their accuracy and their speed."""

@@ -1,0 +1,1 @@
+"""Benchmarks of the fusion rules, and the fit behind the shipped policy."""

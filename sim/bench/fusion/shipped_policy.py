@@ -1,0 +1,154 @@
+"""Fits the policy that ships with doorvault, and checks its tails on subjects that the fit did not see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import permutations
+from pathlib import Path
+
+import numpy as np
+
+from device.fusion.density import Floats, Matcher
+from device.fusion.fitting.densities import fit_matcher, fit_tail
+from device.fusion.fitting.site import DEPTH, LADDER
+from device.fusion.learn import learn
+from device.fusion.operating_point import Rung
+from device.fusion.policy import Policy
+from device.recognition.enrolment import choose_k
+from device.recognition.visit import LOOKS
+from device.traits.base import Enrolment, Sample, Unusable
+from device.traits.face.commitment import POINTS
+from device.traits.face.trait import FaceTrait
+from device.traits.finger import matcher, template
+from device.traits.finger.trait import FingerTrait, Touch
+from device.vault.lock import lock, unlock
+from sim.bench.common import sets
+from sim.bench.common.rates import table
+from sim.bench.traits.face import ENROLLED, Subject, read_subjects
+from sim.synthetic.portraits import models_dir
+
+TOUCH_SECONDS, FACE_SECONDS = 5.0, 0.5
+FACE_EVIDENCE = 7.0  # nats: some fifty subjects vouch for a false match in a thousand, and no more
+GENERATED = 16
+FINGER = FingerTrait()
+
+
+@dataclass
+class Scores:
+    """Of one set, from every touch against the mosaics."""
+
+    genuine: list[float] = field(default_factory=list)
+    """Of touches that open the vault, with the face's points if need be: the tree sees no others."""
+    impostor: list[float] = field(default_factory=list)
+    """As if every vault had opened, so that the vault's own refusals count for nothing."""
+    unopened: int = 0
+    rescued: dict[str, int] = field(default_factory=lambda: {"face": 0, "finger2": 0})
+
+
+def calibrate(data: Path) -> tuple[Policy, str]:
+    """The policy, and the check of its tails."""
+    found = sets.finger_sets(data) | {"generated": sets.generated(GENERATED)}
+    scores = {name: score_set(name, subjects) for name, subjects in found.items()}
+    fitted = [scored for name, scored in scores.items() if name != sets.HELD_OUT]
+    finger = fit_matcher(_all(s.genuine for s in fitted), _all(s.impostor for s in fitted), TOUCH_SECONDS)
+    faces, _, _ = read_subjects(data / "face", FaceTrait(models_dir()))
+    matchers = {"finger": finger, "finger2": finger, "face": fit_face(faces)}
+    unopened = max(sum(s.unopened for s in fitted), 1)
+    rescues = {name: sum(s.rescued[name] for s in fitted) / unopened for name in ("face", "finger2")}
+    ladder = [
+        Rung(far=far, tree=learn(matchers, "finger", far, DEPTH, rescues)) for far in sets.progress(LADDER, "trees")
+    ]
+    sources = [*(name for name in scores if name != sets.HELD_OUT), *sorted({face.collection for face in faces})]
+    policy = Policy(format=1, fitted_on=", ".join(sources), matchers=matchers, ladder=ladder)
+    return policy, _check(scores, faces, finger, rescues)
+
+
+def score_set(name: str, subjects: sets.Subjects) -> Scores:
+    """On the set's own sensor and on each small window. A stranger's touch is tried whole, and as its top 60%."""
+    scores = Scores()
+    for seen in [subjects, *(sets.through_window(subjects, shape) for shape in sets.WINDOWS.values())]:
+        touches = [usable(samples) for samples in seen]
+        tops = [usable([sets.top(sample, 0.6) for sample in samples[2:4]]) for samples in seen]
+        for owner in sets.progress(range(len(seen)), name):
+            try:
+                enrolled = enrol(seen[owner])
+            except Unusable:
+                continue
+            mosaic = matcher.prepare(template.unpack(enrolled.template))
+            _try_owner(scores, enrolled, usable([seen[owner][n] for n in sets.PROBES]))
+            for other in (n % len(seen) for n in range(owner + 1, owner + min(len(seen), 21))):
+                scores.impostor += [matcher.match(t.prepared, mosaic).score for t in touches[other] + tops[other]]
+    return scores
+
+
+def fit_face(subjects: Sequence[Subject]) -> Matcher:
+    return fit_matcher(*face_scores(subjects), FACE_SECONDS, FACE_EVIDENCE)
+
+
+def face_scores(subjects: Sequence[Subject]) -> tuple[Floats, Floats]:
+    """Strangers come from the owner's own set, where they share a camera and lighting."""
+
+    def scores(owner: Subject, probes: np.ndarray) -> Floats:
+        return 1 - np.linalg.norm(probes - owner.embeddings[:ENROLLED].mean(axis=0), axis=1)
+
+    strangers = (scores(a, b.embeddings) for a, b in permutations(subjects, 2) if a.collection == b.collection)
+    return _all(scores(s, s.embeddings[ENROLLED:]) for s in subjects), _all(strangers)
+
+
+def _try_owner(scores: Scores, enrolled: Enrolment, touches: list[Touch]) -> None:
+    k = choose_k([enrolled.strength], strict=False)
+    alone, helped = lock(enrolled.real, enrolled.masks, k), lock(enrolled.real, enrolled.masks, k - POINTS)
+    chosen = [FINGER.select(touch, enrolled.helper).points.astype(np.uint16) for touch in touches]
+    opens = [unlock(alone.lock, xs, alone.ordinates[xs]) is not None for xs in chosen]
+    for n, (touch, xs) in enumerate(zip(touches, chosen, strict=True)):
+        with_face = opens[n] or unlock(helped.lock, xs, helped.ordinates[xs]) is not None
+        if with_face:
+            scores.genuine.append(FINGER.score(touch, enrolled.template))
+        if not opens[n]:
+            scores.unopened += 1
+            scores.rescued["face"] += with_face
+            scores.rescued["finger2"] += opens[n - 1]
+
+
+def _check(scores: dict[str, Scores], faces: list[Subject], finger: Matcher, rescues: dict[str, float]) -> str:
+    rows = []
+    for name, tested in scores.items():
+        others = _all(s.impostor for other, s in scores.items() if other not in (name, sets.HELD_OUT))
+        rows.append(_tail_row(name, others, np.array(tested.impostor)))
+    halves = face_scores(faces[::2])[1], face_scores(faces[1::2])[1]
+    rows += [_tail_row(f"faces, half {n + 1}", halves[1 - n], halves[n]) for n in range(2)]
+    tail = finger.impostor.tail
+    assert tail is not None
+    at_floor = tail.rate_above(FINGER.floor)
+    header = ["Left out of the fit", "Pairs", "Highest", "Over 10⁻³: expected, seen", "10⁻⁴", "10⁻⁵"]
+    return (
+        f"{table(header, rows)}\n\n"
+        f"Fitted tail: 1% of strangers score over {tail.start:.2f}, falling by e every {tail.scale:.2f}.\n"
+        f"Extrapolated to the floor of {FINGER.floor:g}: {at_floor:.1e} a comparison, "
+        f"{at_floor * LOOKS * 2:.1e} for every look at two fingers.\n"
+        f"Of unopened vaults, the face opens {rescues['face']:.0%} and another touch {rescues['finger2']:.0%}."
+    )
+
+
+def _tail_row(name: str, fitted: Floats, tested: Floats) -> list[str]:
+    tail = fit_tail(fitted)
+    counts = [f"{rate * len(tested):.1f}, {(tested > tail.score_at(rate)).sum()}" for rate in (1e-3, 1e-4, 1e-5)]
+    return [name, f"{len(tested):,}", f"{tested.max():.3g}", *counts]
+
+
+def enrol(samples: Sequence[Sample]) -> Enrolment:
+    return FINGER.enrol([FINGER.extract(samples[n]) for n in sets.ENROLLED])
+
+
+def usable(samples: Sequence[Sample]) -> list[Touch]:
+    touches = []
+    for sample in samples:
+        with suppress(Unusable):
+            touches.append(FINGER.extract(sample))
+    return touches
+
+
+def _all(groups: Iterator) -> Floats:
+    return np.concatenate([np.asarray(group, np.float64) for group in groups])

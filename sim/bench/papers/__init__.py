@@ -1,0 +1,1 @@
+"""Reproductions of published systems that the door itself does not use."""

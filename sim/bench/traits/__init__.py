@@ -1,0 +1,1 @@
+"""Benchmarks of each trait other than the finger."""

@@ -1,0 +1,1 @@
+"""Benchmarks of the palm and the hand's veins."""

@@ -1,0 +1,1 @@
+"""Benchmarks of the iris and the region around it."""

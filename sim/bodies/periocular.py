@@ -1,5 +1,0 @@
-"""The region round the eye is read from the iris's picture."""
-
-from sim.bodies.iris import sample
-
-__all__ = ["sample"]

@@ -1,0 +1,1 @@
+"""Generated fingerprints, faces and other samples, for the demo and the tests."""

@@ -1,0 +1,74 @@
+import csv
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from device.traits.base import Enrolment
+from sim.bench.common import rates, sets
+from sim.bench.door import visits as door
+from sim.bench.vault import attacks as vault
+from sim.bench.vault import sorting
+from sim.synthetic.prints import Finger
+
+
+def doorvault(*arguments):
+    return subprocess.run([sys.executable, "-m", "device.cli", *map(str, arguments)], capture_output=True, text=True)
+
+
+def test_bench_matcher_scores_each_pair_once_and_a_failure_lowest(tmp_path):
+    for seed in range(3):
+        (tmp_path / f"set/s{seed}").mkdir(parents=True)
+        for take in range(2):
+            Image.fromarray(Finger(seed).impression(take)).save(tmp_path / f"set/s{seed}/{take}.png")
+    (tmp_path / "set/s0/broken.png").write_text("not an image")
+    run = doorvault("bench", "matcher", tmp_path / "set", "--scores", tmp_path / "out.csv")
+    assert run.returncode == 0 and "EER" in run.stdout and "s0/broken.png" in run.stderr
+    with (tmp_path / "out.csv").open() as file:
+        scores = {(row["probe"], row["reference"]): float(row["score"]) for row in csv.DictReader(file)}
+    assert len({frozenset(pair) for pair in scores}) == len(scores) == math.comb(7, 2)
+    assert {score for pair, score in scores.items() if "s0/broken.png" in pair} == {min(scores.values())}
+    assert all(Path(a).parent == Path(b).parent for a, b in sorted(scores, key=scores.get)[-3:])
+
+    assert doorvault("bench", "det", tmp_path / "out.csv", "-o", tmp_path / "det.png").returncode == 0
+    assert Image.open(tmp_path / "det.png").width > 500
+    empty = doorvault("bench", "matcher", tmp_path / "set/s1", "--scores", tmp_path / "none.csv")
+    assert empty.returncode == 1 and "two or more subjects" in empty.stderr and "Traceback" not in empty.stderr
+
+
+def test_bench_door_counts_every_visit(monkeypatch):
+    monkeypatch.setattr(sets, "with_windows", lambda *_: {"few": sets.generated(3)})
+    visits, false_accepts = door.report(None, [4], None, None)
+    cells = [cell.strip() for cell in visits.splitlines()[2].split("|")[1:-1]]
+    assert cells[:4] == ["few", "4", "3 of 3", "15"] and cells[-2:] == ["0", "0 of 15"]
+    assert float(cells[4].rstrip("%")) > 60 and "0 of 45" in false_accepts
+
+
+def test_rates_against_known_answers():
+    assert rates.equal_error_rate([1, 3, 5, 7], [-2, 0, 2, 4]) == pytest.approx(0.25)
+    assert rates.false_rejects_at([1, 3, 4, 7], [-2, 0, 2, 4], 0) == 0.75
+    assert rates.upper_bound(0, 1000) == pytest.approx(1 - 0.05 ** (1 / 1000))
+
+
+def test_attack_bits_against_known_answers():
+    real = np.arange(200) % 8 == 0
+    target = vault.Target(Enrolment(b"", b"", real, real), real * 1.0, np.arange(200) // 8)
+    assert vault.sampling_bits([target], 10, 0) == pytest.approx(30)
+    assert vault.sampling_bits([target], 10, math.log(7)) == pytest.approx(10)
+    hits = np.random.default_rng(0).binomial(vault.TAKEN, 1 / 8, 50_000)
+    assert vault.stranger_bits(hits, 10) == pytest.approx(30, abs=0.5)
+
+
+def test_the_classifier_finds_chaff_that_is_badly_made():
+    """Real points that follow the flow, among chaff that points anywhere."""
+    random, vaults = np.random.default_rng(0), []
+    for finger in range(12):
+        real, points = random.random(250) < 0.4, random.random((250, 10)) * [250, 250, 6.3, 1, *[6.3] * 6]
+        points[real, 2] = 1.0
+        vaults.append(sorting.Vault(points, real, finger))
+    for one, suspicion in zip(vaults, sorting.suspicion(vaults), strict=True):
+        assert one.real[np.argsort(-suspicion)[:30]].mean() > 0.8
