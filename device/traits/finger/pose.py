@@ -87,8 +87,8 @@ def flow_of(points: Floats) -> NDArray[np.complex64]:
     return (flow / (np.abs(flow) + 1e-9) * (sums[..., 2] > 0.006)).astype(np.complex64)
 
 
-def flow_map(points: Floats) -> Map:
-    flow = flow_of(points)[: SIDE - 2 * RIM, : SIDE - 2 * RIM]
+def flow_map(flow: NDArray[np.complex64]) -> Map:
+    flow = flow[: SIDE - 2 * RIM, : SIDE - 2 * RIM]
     return np.where(flow == 0, OFF, np.rint(np.angle(flow) * LEVELS / (2 * np.pi)) % LEVELS).astype(np.uint8)
 
 

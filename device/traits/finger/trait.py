@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from device.traits.base import Enrolment, Sample, Selection, Unusable
 from device.traits.finger import align, chaff, matcher, pose, template
 from device.traits.finger.extract import Print, extract
+from device.traits.finger.index import FlowIndex
 from device.traits.finger.mosaic import mosaic
 from device.traits.finger.ridges import Plane
 from device.traits.finger.spacing import resolution_fault
@@ -39,32 +39,12 @@ class Touch:
         return chaff.smooth_flow(self.print)
 
     @cached_property
-    def stencil(self) -> pose.Stencil:
-        return pose.stencil(self.print, self.flow)
-
-    @cached_property
     def query(self) -> align.Query:
         return align.query(chaff.along_flow(self.print.minutiae, self.flow), self.flow * (self.print.depth > 8))
 
     @cached_property
     def prepared(self) -> matcher.Prepared:
         return matcher.prepare(self.print)
-
-
-class FlowIndex:
-    def __init__(self) -> None:
-        self._maps: dict[Hashable, pose.Map] = {}
-
-    def put(self, key: Hashable, helper: bytes) -> None:
-        self._maps[key] = pose.flow_map(chaff.unpack(helper))
-
-    def drop(self, key: Hashable) -> None:
-        self._maps.pop(key, None)
-
-    def rank(self, probe: Touch, most: int) -> list[Any]:
-        stencil, scratch, keys = probe.stencil, pose.blank(), list(self._maps)
-        agreement = [pose.best_pose(flow, stencil.offsets, stencil.levels, scratch) for flow in self._maps.values()]
-        return [keys[i] for i in np.argsort(agreement)[::-1][:most]]
 
 
 class FingerTrait:
@@ -130,7 +110,7 @@ class FingerTrait:
         return matcher.match(probe.prepared, matcher.prepare(template.unpack(packed))).score
 
     def index(self) -> FlowIndex:
-        return FlowIndex()
+        return FlowIndex(lambda helper: pose.flow_of(chaff.unpack(helper)))
 
     def digest(self, probe: Touch) -> bytes:
         """Where the best minutiae lay on the sensor."""

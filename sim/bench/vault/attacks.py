@@ -160,7 +160,7 @@ def _costs(name: str, subjects: sets.Subjects) -> list[str]:
 def _linking(subjects: sets.Subjects) -> float:
     """By ridge flow alone, between vaults made from different touches."""
     halves = [[_points(touches[half::2][:3]) for touches in subjects] for half in (0, 1)]
-    maps, scratch = [pose.flow_map(chaff.unpack(helper)) for helper, _ in halves[0]], pose.blank()
+    maps, scratch = [pose.flow_map(pose.flow_of(chaff.unpack(helper))) for helper, _ in halves[0]], pose.blank()
     scores = []
     for helper, _ in halves[1]:
         flow = pose.flow_of(chaff.unpack(helper)).repeat(2, axis=0).repeat(2, axis=1)
