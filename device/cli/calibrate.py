@@ -115,10 +115,10 @@ def decide(path: Path, scores: Path, far: float | None) -> None:
     from device.inputs.scores import read_scores
 
     policy = read_policy(path)
-    if not (rung := policy.rung(far or float("inf"))):
-        raise DoorvaultError(f"the policy's strictest rate is {min(rung.far for rung in policy.ladder):g}")
-    table = read_scores(scores, policy.columns(rung))
-    accepted, asked = policy.decide(rung, table)
+    if not (point := policy.operating_point(far or float("inf"))):
+        raise DoorvaultError(f"the policy's strictest rate is {min(point.far for point in policy.operating_points):g}")
+    table = read_scores(scores, policy.columns(point))
+    accepted, asked = policy.decide(point, table)
     rows = (f"{int(accept)},{count}" for accept, count in zip(accepted.tolist(), asked.tolist(), strict=True))
     click.echo("\n".join(["accept,asked", *rows]))
 
@@ -162,7 +162,7 @@ def _report(policy: Policy, table: Comparisons) -> None:
         marks = [f"{mark:g}" for mark in matcher.failures if (table.columns[name] == mark).any()]
         kind = "a distance" if matcher.warp and matcher.warp.scale < 0 else "a similarity"
         tell(f"{name}: {kind}" + (f"; {' or '.join(marks)} marks a failure" if marks else ""))
-    accepted, asked = policy.decide(policy.ladder[0], table)
+    accepted, asked = policy.decide(policy.operating_points[0], table)
     genuine = table.genuine
     tell(
         f"On these same rows, {policy.rule} accepts {accepted[genuine].mean():.1%} of {genuine.sum():,} genuine, "

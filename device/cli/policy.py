@@ -83,7 +83,7 @@ def fit(
     else:
         with service(write=False) as acts:
             gathered = acts.gathered_scores()
-        judge = in_force.judge(max(door["rate"], in_force.reach))
+        judge = in_force.decision_rule(max(door["rate"], in_force.reach))
         assert judge
         densities = site.from_use(gathered["scores"], gathered["weak"], in_force, judge, shipped)
         fitted_on = f"{len(gathered['scores']['finger']):,} visits to this door"
@@ -165,18 +165,18 @@ def _figures(policy: Policy, truth: dict[str, Matcher], rate: float, table: Comp
     from device.fusion.forecast import false_accepts, forecast, strangers_before
 
     figures = {"Rule": policy.rule}
-    if not (rung := policy.rung(rate)) or set(rung.columns) - set(truth):
+    if not (point := policy.operating_point(rate)) or set(point.columns) - set(truth):
         return figures
-    seen = forecast(policy, rung, truth)
+    seen = forecast(policy, point, truth)
     figures |= {
         "Owners accepted, once their vault is open": f"{seen.accepted:.1%}",
         "  on one touch alone": f"{seen.at_once:.1%}",
         "  at worst, with no face or second finger": f"{seen.worst:.1%}",
         "Seconds asked of an owner": f"{seen.seconds:.1f}",
-        "Strangers accepted (extrapolated)": f"{false_accepts(rung, strangers_before(policy, truth)):.1e}",
+        "Strangers accepted (extrapolated)": f"{false_accepts(point, strangers_before(policy, truth)):.1e}",
     }
     if table:
-        accepted, _ = policy.decide(rung, table)
+        accepted, _ = policy.decide(point, table)
         for label, rows in (("Genuine", table.genuine), ("Impostor", ~table.genuine)):
             figures[f"{label} rows of the file accepted"] = f"{accepted[rows].sum():,} of {rows.sum():,}"
     return figures

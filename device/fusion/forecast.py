@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from device.errors import DoorvaultError
 from device.fusion.density import Matcher
-from device.fusion.operating_point import Rung
+from device.fusion.operating_point import OperatingPoint
 from device.fusion.policy import Policy
 from device.fusion.rows import Rows
 from device.fusion.simulate import owners, strangers
@@ -15,7 +15,7 @@ from device.fusion.thresholds import Strangers, withholdings
 
 FIRST = "finger"
 USABLE = 0.5
-"""The least share of owners that a rung must accept, whatever they lack but the first matcher."""
+"""The least share of owners that an operating point must accept, whatever they lack but the first matcher."""
 HEADROOM = 10  # times as many fingers as are enrolled now
 SAMPLING_ERROR = 1.15
 
@@ -33,11 +33,11 @@ class Forecast:
     lacking: tuple[str, ...]
 
 
-def forecast(policy: Policy, rung: Rung, truth: Mapping[str, Matcher]) -> Forecast:
+def forecast(policy: Policy, point: OperatingPoint, truth: Mapping[str, Matcher]) -> Forecast:
     rows = Rows.of(policy.matchers, owners(truth))
-    accepted, fused = rung.decide(rows)
+    accepted, fused = point.decide(rows)
     worst, lacking = min(
-        (float(rung.decide(rows.without(names))[0].mean()), names) for names in withholdings(rung.columns, [FIRST])
+        (float(point.decide(rows.without(names))[0].mean()), names) for names in withholdings(point.columns, [FIRST])
     )
     at_once = accepted & (fused.asked == 1)
     return Forecast(float(accepted.mean()), float(at_once.mean()), float(fused.seconds.mean()), worst, lacking)
@@ -49,21 +49,21 @@ def strangers_before(policy: Policy, truth: Mapping[str, Matcher]) -> Strangers:
     return Strangers(Rows.of(policy.matchers, drawn.rows.scores), drawn.weights, drawn.kept)
 
 
-def false_accepts(rung: Rung, drawn: Strangers) -> float:
+def false_accepts(point: OperatingPoint, drawn: Strangers) -> float:
     """The worst over what they may withhold."""
-    shown = (drawn.rows.without(names) for names in withholdings(rung.columns, drawn.kept))
-    return max(drawn.rate(rung.decide(rows)[0]) for rows in shown)
+    shown = (drawn.rows.without(names) for names in withholdings(point.columns, drawn.kept))
+    return max(drawn.rate(point.decide(rows)[0]) for rows in shown)
 
 
 def vet(policy: Policy, shipped: Policy, rate: float) -> None:
     """Raises DoorvaultError unless the policy can run a door that allows each comparison this rate."""
     if policy.ranking:
         raise DoorvaultError(f"{policy.rule} is a rule for identification, and the door verifies")
-    if unknown := {*policy.matchers, *(name for rung in policy.ladder for name in rung.columns)} - set(
+    if unknown := {*policy.matchers, *(name for point in policy.operating_points for name in point.columns)} - set(
         shipped.matchers
     ):
         raise DoorvaultError(f"the policy has {min(unknown)[:40]}; a door's has only {', '.join(shipped.matchers)}")
-    if next(iter(policy.matchers)) != FIRST or any(FIRST not in rung.names for rung in policy.ladder):
+    if next(iter(policy.matchers)) != FIRST or any(FIRST not in point.names for point in policy.operating_points):
         raise DoorvaultError(f"a door's policy must begin with {FIRST}")
     if policy.reach > rate / HEADROOM:
         raise DoorvaultError(
@@ -71,16 +71,16 @@ def vet(policy: Policy, shipped: Policy, rate: float) -> None:
             f"allow for {HEADROOM} times its fingers; try `doorvault policy fit` with another rule"
         )
     drawn = strangers_before(policy, shipped.matchers)
-    for rung in policy.ladder:
-        if not (found := false_accepts(rung, drawn)) <= rung.far * SAMPLING_ERROR:
+    for point in policy.operating_points:
+        if not (found := false_accepts(point, drawn)) <= point.far * SAMPLING_ERROR:
             raise DoorvaultError(
-                f"the policy states {rung.far:.2g}, but would accept {found:.2g} of the strangers that the shipped one "
-                "was fitted on"
+                f"the policy states {point.far:.2g}, but would accept {found:.2g} of the strangers that the shipped "
+                "one was fitted on"
             )
-        require_usable(policy, rung)
+        require_usable(policy, point)
 
 
-def require_usable(policy: Policy, rung: Rung) -> None:
-    if (seen := forecast(policy, rung, policy.matchers)).worst < USABLE:
+def require_usable(policy: Policy, point: OperatingPoint) -> None:
+    if (seen := forecast(policy, point, policy.matchers)).worst < USABLE:
         whom = f" who lack {' and '.join(seen.lacking)}" if seen.lacking else ""
-        raise DoorvaultError(f"at {rung.far:.2g}, {policy.rule} would refuse {1 - seen.worst:.0%} of owners{whom}")
+        raise DoorvaultError(f"at {point.far:.2g}, {policy.rule} would refuse {1 - seen.worst:.0%} of owners{whom}")

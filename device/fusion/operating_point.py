@@ -18,7 +18,7 @@ from device.fusion.tree import Absent, Node, Score, Walk, walk
 Fusion = Product | Joint | Linear | Vote | ChairVarshney | Belief
 
 
-class Rung(Model):
+class OperatingPoint(Model):
     far: Positive
     """The most that it accepts of comparisons between a stranger and one person, whatever the stranger withholds."""
     extrapolated: bool = True
@@ -31,9 +31,9 @@ class Rung(Model):
     """For a parallel rule, thresholds that take their place when exactly these scores are missing."""
 
     @model_validator(mode="after")
-    def _check(self) -> Rung:
+    def _check(self) -> OperatingPoint:
         if (self.tree is None) == (self.fusion is None) or (self.fusion and not self.thresholds):
-            raise ValueError("a rung needs either a tree, or a fusion and its thresholds")
+            raise ValueError("an operating point needs either a tree, or a fusion and its thresholds")
         if self.thresholds != sorted(self.thresholds):
             raise ValueError("no threshold may fall as more scores are missing")
         if self.tree and self.tree.depth() > MOST_MATCHERS:
@@ -110,23 +110,23 @@ def _descend(root: Node, rows: Rows) -> Fused:
 
 
 @dataclass(frozen=True)
-class Judge:
+class DecisionRule:
     """One rule at one operating point."""
 
-    rung: Rung
+    point: OperatingPoint
     matchers: Mapping[str, Matcher]
 
     @property
     def tree(self) -> Node | None:
-        return self.rung.tree
+        return self.point.tree
 
     def walk(self, scores: Mapping[str, Score]) -> Walk:
         walked = walk(self.tree or self._queue(scores), self.matchers, scores)
-        if walked.end != "accept" or not self.rung.thresholds:
+        if walked.end != "accept" or not self.point.thresholds:
             return walked
-        given = {name: scores.get(name, Absent.UNAVAILABLE) for name in self.rung.columns}
+        given = {name: scores.get(name, Absent.UNAVAILABLE) for name in self.point.columns}
         row = {name: np.array([np.nan if isinstance(score, Absent) else score]) for name, score in given.items()}
-        if self.rung.decide(Rows.of(self.matchers, row))[0].all():
+        if self.point.decide(Rows.of(self.matchers, row))[0].all():
             return walked
         return Walk("reject", None, walked.evidence, (*walked.steps[:-1], "reject"))
 
@@ -134,6 +134,6 @@ class Judge:
         """A parallel rule asks in the policy's order. While no vault is open, any matcher may help to open one."""
         unopened = Absent.UNOPENED in scores.values()
         rest: Any = "reject" if unopened else "accept"
-        for name in reversed([name for name in self.matchers if unopened or name in self.rung.names]):
+        for name in reversed([name for name in self.matchers if unopened or name in self.point.names]):
             rest = Node(ask=name, cuts=[], branches=[rest], unopened=rest if unopened else "reject")
         return rest

@@ -1,16 +1,16 @@
-"""A policy: each matcher's densities, and a rule for each of a ladder of false-accept rates. Plain JSON."""
+"""A policy: each matcher's densities, and a rule for each of several false-accept rates. Plain JSON."""
 
 from __future__ import annotations
 
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AliasChoices, Field, ValidationError, model_validator
 
 from device.errors import DoorvaultError
 from device.fusion.comparisons import Comparisons
 from device.fusion.density import Matcher, Model
-from device.fusion.operating_point import Judge, Rung
+from device.fusion.operating_point import DecisionRule, OperatingPoint
 from device.fusion.ranking import Ranking
 from device.fusion.rows import Counts, Flags, Rows
 from device.fusion.rules import MOST_MATCHERS
@@ -24,13 +24,18 @@ class Policy(Model):
     rule: str = Field(default="tree", max_length=40)
     fitted_on: str = Field(max_length=1000)
     matchers: dict[str, Matcher] = Field(max_length=MOST_MATCHERS)
-    ladder: list[Rung] = Field(min_length=1, max_length=64)
+    operating_points: list[OperatingPoint] = Field(
+        min_length=1,
+        max_length=64,
+        validation_alias=AliasChoices("ladder", "operating_points"),
+        serialization_alias="ladder",
+    )
     ranking: Ranking | None = None
     """For identification: only a search's first candidate can be accepted."""
 
     @model_validator(mode="after")
     def _check(self) -> Policy:
-        asked = {name for rung in self.ladder for name in rung.names}
+        asked = {name for point in self.operating_points for name in point.names}
         if unknown := asked.union(self.ranking.posteriors if self.ranking else ()) - set(self.matchers):
             raise ValueError(f"a rule asks for {min(unknown)[:40]!r}, which has no densities")
         return self
@@ -47,29 +52,33 @@ class Policy(Model):
             raise DoorvaultError(f"the policy is not valid at {place}: {first['msg'][:200]}") from None
 
     def dump(self) -> str:
-        return self.model_dump_json(exclude_defaults=True) + "\n"
+        return self.model_dump_json(exclude_defaults=True, by_alias=True) + "\n"
 
     @property
     def reach(self) -> float:
-        """The strictest rate of the rule itself. Trees may carry a parallel rule's ladder further."""
-        return min(rung.far for rung in [rung for rung in self.ladder if rung.fusion] or self.ladder)
+        """The strictest rate of the rule itself. Trees may carry a parallel rule to stricter rates."""
+        return min(
+            point.far for point in [point for point in self.operating_points if point.fusion] or self.operating_points
+        )
 
-    def rung(self, far: float) -> Rung | None:
+    def operating_point(self, far: float) -> OperatingPoint | None:
         """The most lenient operating point that meets the rate, if there is one."""
-        return max((rung for rung in self.ladder if rung.far <= far), key=lambda rung: rung.far, default=None)
+        return max(
+            (point for point in self.operating_points if point.far <= far), key=lambda point: point.far, default=None
+        )
 
-    def judge(self, far: float) -> Judge | None:
-        rung = self.rung(far)
-        return Judge(rung, self.matchers) if rung else None
+    def decision_rule(self, far: float) -> DecisionRule | None:
+        point = self.operating_point(far)
+        return DecisionRule(point, self.matchers) if point else None
 
-    def columns(self, rung: Rung) -> list[str]:
+    def columns(self, point: OperatingPoint) -> list[str]:
         """What `decide` needs."""
-        return list(dict.fromkeys([*rung.columns, *(self.ranking.posteriors if self.ranking else ())]))
+        return list(dict.fromkeys([*point.columns, *(self.ranking.posteriors if self.ranking else ())]))
 
-    def decide(self, rung: Rung, table: Comparisons) -> tuple[Flags, Counts]:
+    def decide(self, point: OperatingPoint, table: Comparisons) -> tuple[Flags, Counts]:
         """Which rows are accepted, and how many matchers each asked."""
         with np.errstate(all="ignore"):  # Whatever overflows ends as NaN, which is refused.
-            rows = Rows.of(self.matchers, {name: table.columns[name] for name in self.columns(rung)})
-            accepted, fused = rung.decide(rows)
+            rows = Rows.of(self.matchers, {name: table.columns[name] for name in self.columns(point)})
+            accepted, fused = point.decide(rows)
             first = self.ranking.rank(rows, table.searches()) == 1 if self.ranking else True
         return accepted & first, fused.asked

@@ -47,7 +47,7 @@ def set_thresholds(rule: Node | Fusion, strangers: Strangers, budgets: Sequence[
 
     A tree may never ask for what is withheld, so it has just two: for nothing missing, and for anything missing.
     """
-    ladder: list[list[float]] = [[] for _ in budgets]
+    by_budget: list[list[float]] = [[] for _ in budgets]
     for withheld in withholdings(columns_of(rule), strangers.kept):
         level = min(len(withheld), 1) if isinstance(rule, Node) else len(withheld)
         fused = fuse(rule, strangers.rows.without(withheld))
@@ -55,13 +55,13 @@ def set_thresholds(rule: Node | Fusion, strangers: Strangers, budgets: Sequence[
         open_ = np.flatnonzero(~settled & (fused.statistic > LOWEST))
         falling = open_[np.argsort(-fused.statistic[open_])]
         passing = np.cumsum(strangers.weights[falling])
-        for thresholds, budget in zip(ladder, budgets, strict=True):
+        for thresholds, budget in zip(by_budget, budgets, strict=True):
             if len(thresholds) == level:
                 thresholds.append(thresholds[-1] if thresholds else LOWEST)
             left = budget - strangers.rate(settled & fused.accepted(thresholds)) if level else budget
             if (first_out := np.searchsorted(passing, left, "right")) < len(falling):
                 thresholds[level] = max(thresholds[level], _just_above(float(fused.statistic[falling[first_out]])))
-    return ladder
+    return by_budget
 
 
 def _just_above(statistic: float) -> float:

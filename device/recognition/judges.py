@@ -8,7 +8,7 @@ from functools import cache
 
 from device.fusion.density import Matcher
 from device.fusion.learn import learn
-from device.fusion.operating_point import Judge, Rung
+from device.fusion.operating_point import DecisionRule, OperatingPoint
 from device.fusion.policy import Policy
 from device.recognition.record import FINGERS
 from device.traits.registry import shipped_densities
@@ -19,7 +19,7 @@ DEPTH = 4
 class Judges:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._learned: dict[tuple[float, tuple[str, ...]], Judge] = {}
+        self._learned: dict[tuple[float, tuple[str, ...]], DecisionRule] = {}
 
     def knows(self, trait: str) -> bool:
         """A policy that leaves out a second finger or the face has chosen to."""
@@ -30,16 +30,16 @@ class Judges:
         own = self._policy.matchers
         return {name: own.get(name) or _shipped(name) for name in names if name in own or not self.knows(name)}
 
-    def judge(self, rate: float, keys: Sequence[str], supporting: Sequence[str]) -> Judge | None:
+    def judge(self, rate: float, keys: Sequence[str], supporting: Sequence[str]) -> DecisionRule | None:
         names = (*keys, *supporting)
         if keys[0] in FINGERS and all(map(self.knows, names)):
-            return self._policy.judge(rate)
-        rung = 10 ** (math.floor(2 * math.log10(rate)) / 2)
-        if (rung, names) not in self._learned:
+            return self._policy.decision_rule(rate)
+        far = 10 ** (math.floor(2 * math.log10(rate)) / 2)
+        if (far, names) not in self._learned:
             matchers = self.matchers(names)
-            tree = learn(matchers, keys[0], rung, DEPTH, {})
-            self._learned[rung, names] = Judge(Rung(far=rung, tree=tree), matchers)
-        return self._learned[rung, names]
+            tree = learn(matchers, keys[0], far, DEPTH, {})
+            self._learned[far, names] = DecisionRule(OperatingPoint(far=far, tree=tree), matchers)
+        return self._learned[far, names]
 
 
 @cache

@@ -100,7 +100,7 @@ class Engine:
         from device.recognition.visit import comparison_rate
 
         far, fingers, policy = self.recogniser.far, self.recogniser.gallery.fingers, self.recogniser.policy
-        judge = policy.judge(rate := comparison_rate(far, fingers))
+        judge = policy.decision_rule(rate := comparison_rate(far, fingers))
         return {
             "far": far,
             "strict": self.recogniser.strict,

@@ -8,7 +8,7 @@ from typing import Any
 from device.access.claim import PIN_DIGITS, is_pin
 from device.errors import DoorvaultError
 from device.recognition.record import DURESS, DURESS_SLOT, PROOF
-from device.traits.registry import About, catalogue
+from device.traits.registry import TraitInfo, catalogue
 from firmware_bridge.wiegand import Card
 
 TRAITS = tuple(dict.fromkeys(("finger", "finger2", "face", *catalogue())))
@@ -16,7 +16,7 @@ TRAITS = tuple(dict.fromkeys(("finger", "finger2", "face", *catalogue())))
 MOST_SAMPLES = 12
 
 
-def about(trait: str) -> About:
+def about(trait: str) -> TraitInfo:
     if trait not in (*TRAITS, DURESS, PROOF):
         raise DoorvaultError(f"this door cannot enrol {trait}; it knows {', '.join(TRAITS)}")
     return catalogue()["finger" if trait in (DURESS_SLOT, DURESS, PROOF) else trait]

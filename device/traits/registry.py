@@ -1,4 +1,4 @@
-"""What is known of a trait without loading it. Each folder's `__init__` has an ABOUT, and imports nothing else."""
+"""What is known of a trait without loading it. Each folder's `__init__` has an INFO, and imports nothing else."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class About:
+class TraitInfo:
     source: Literal["reader", "picture", "clip", "joints"]
     """A picture is taken when it is asked for. A clip of frames or of joints is the last few seconds' worth."""
     prompt: str
@@ -31,10 +31,10 @@ class About:
 
 
 @cache
-def catalogue() -> dict[str, About]:
+def catalogue() -> dict[str, TraitInfo]:
     folders = [module.name for module in pkgutil.iter_modules(device.traits.__path__) if module.ispkg]
     packages = {name: import_module(f"device.traits.{name}") for name in folders}
-    return {name: package.ABOUT for name, package in packages.items() if hasattr(package, "ABOUT")}
+    return {name: package.INFO for name, package in packages.items() if hasattr(package, "INFO")}
 
 
 def load_trait(name: str, models: Path) -> Trait[Any]:

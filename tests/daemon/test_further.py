@@ -76,7 +76,7 @@ def test_a_palm_that_was_enrolled_without_a_pin_goes_on_working_and_is_listed(ma
 
 
 def test_the_walk_and_the_reach_before_a_touch_are_there_when_the_tree_asks(make_site, neighbour, tmp_path):
-    policy = load_policy().model_dump(mode="json", exclude_defaults=True)
+    policy = load_policy().model_dump(mode="json", by_alias=True, exclude_defaults=True)
     policy["matchers"]["finger"]["span"][1] = 11.0  # No finger is then enough without both.
     (tmp_path / "weak.json").write_text(json.dumps(policy))
     site = make_site(recognition={"policy": str(tmp_path / "weak.json")}, **{"traits.gait": {}})

@@ -72,7 +72,7 @@ def test_the_tree_accepts_more_owners_than_one_matcher_could(matchers):
 
 def test_strong_evidence_accepts_at_once_and_middling_evidence_asks_for_the_face():
     policy = load_policy()
-    walks = [walk(policy.rung(1e-8).tree, policy.matchers, {"finger": score}) for score in (60.0, 22.0)]
+    walks = [walk(policy.operating_point(1e-8).tree, policy.matchers, {"finger": score}) for score in (60.0, 22.0)]
     assert [(w.end, w.wanted) for w in walks] == [("accept", None), ("ask", "face")]
 
 
@@ -89,8 +89,8 @@ def test_an_unopened_vault_asks_for_the_cheapest_help_and_can_only_ask_or_reject
 
 def test_the_shipped_ladder_grows_stricter_and_ends():
     policy = load_policy()
-    early = [policy.rung(far).tree.cuts[-1] for far in (1e-5, 1e-7, 1e-9, 1e-11)]
-    assert early == sorted(set(early)) and policy.rung(1e-20) is None
+    early = [policy.operating_point(far).tree.cuts[-1] for far in (1e-5, 1e-7, 1e-9, 1e-11)]
+    assert early == sorted(set(early)) and policy.operating_point(1e-20) is None
     assert "crossmatch" not in policy.fitted_on
 
 
@@ -105,7 +105,7 @@ def test_the_shipped_ladder_grows_stricter_and_ends():
     ],
 )
 def test_a_bad_policy_names_its_fault(change, cause):
-    policy = json.loads(load_policy().model_dump_json())
+    policy = json.loads(load_policy().model_dump_json(by_alias=True))
     change(policy)
     with pytest.raises(DoorvaultError, match=cause):
         Policy.parse(json.dumps(policy))

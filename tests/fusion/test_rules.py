@@ -11,7 +11,7 @@ from device.fusion.density import Density, Gaussian, Matcher
 from device.fusion.fitting.calibrate import allowance, calibrate, prepare
 from device.fusion.fitting.marginal import fit_marginal
 from device.fusion.fitting.mixtures import kernels, mixture
-from device.fusion.fitting.operating_points import PARALLEL, fit_ladder
+from device.fusion.fitting.operating_points import PARALLEL, fit_operating_points
 from device.fusion.fitting.sequential import fit_tree
 from device.fusion.fitting.training import Choices
 from device.fusion.names import IDENTIFICATION, VERIFICATION
@@ -34,8 +34,10 @@ def fitted(awkward):
     @cache
     def fit(rule):
         training = trainings[kernels if rule == "copula-lr" else mixture]
-        ladder = fit_ladder(rule, training, {FAR: allowance(4000, FAR)}, extrapolated=False)
-        return Policy.parse(Policy(format=2, fitted_on="", matchers=training.matchers, ladder=ladder).dump())
+        operating_points = fit_operating_points(rule, training, {FAR: allowance(4000, FAR)}, extrapolated=False)
+        return Policy.parse(
+            Policy(format=2, fitted_on="", matchers=training.matchers, operating_points=operating_points).dump()
+        )
 
     return fit
 
@@ -46,7 +48,7 @@ def unseen(awkward):
 
 
 def decide(policy, table, withheld=()):
-    return policy.ladder[0].decide(Rows.of(policy.matchers, table.columns).without(withheld))
+    return policy.operating_points[0].decide(Rows.of(policy.matchers, table.columns).without(withheld))
 
 
 def gaussians(impostor, genuine):
@@ -70,7 +72,7 @@ def test_a_better_score_never_counts_for_less_even_far_out(fitted, rule):
 
     def statistic(warped):
         columns = {name: warps[name].centre + warps[name].scale * np.sinh(warped[name]) for name in NAMES}
-        return policy.ladder[0].fusion.fuse(
+        return policy.operating_points[0].fusion.fuse(
             Rows.of(policy.matchers, columns | {"print_quality": np.linspace(0, 1, 2000)})
         )
 
@@ -81,7 +83,7 @@ def test_a_better_score_never_counts_for_less_even_far_out(fitted, rule):
 
 @pytest.mark.parametrize("rule", VERIFICATION)
 def test_a_visit_is_judged_as_its_row_is_decided(fitted, unseen, rule):
-    table, judge = unseen[np.arange(970, 1010)], fitted(rule).judge(FAR)
+    table, judge = unseen[np.arange(970, 1010)], fitted(rule).decision_rule(FAR)
     accepted, fused = decide(fitted(rule), table)
     for n in range(len(table)):
         row = {name: Absent.UNAVAILABLE if np.isnan(c[n]) else c[n] for name, c in table.columns.items()}
@@ -92,7 +94,7 @@ def test_a_visit_is_judged_as_its_row_is_decided(fitted, unseen, rule):
 
 
 def test_while_no_vault_is_open_a_parallel_rule_can_only_ask_or_reject(fitted):
-    judge = fitted("or").judge(FAR)
+    judge = fitted("or").decision_rule(FAR)
     walks = [judge.walk(dict.fromkeys(NAMES[:n], Absent.UNOPENED)) for n in (1, 2, 3)]
     assert [(w.end, w.wanted) for w in walks] == [("ask", "eye"), ("ask", "voice"), ("reject", None)]
     assert judge.walk({"print": 500.0, "eye": Absent.UNOPENED, "voice": 1.0}).end == "reject"
@@ -171,7 +173,7 @@ def test_chair_varshney_on_the_encyclopedias_two_sensors():
 
 def test_a_dear_false_accept_raises_chair_varshneys_threshold(awkward):
     policy = calibrate(awkward(100, 500, 0), "chair-varshney", 0.2, Choices(false_accept_cost=1.99))
-    assert policy.ladder[0].thresholds[0] == pytest.approx(np.log(199))
+    assert policy.operating_points[0].thresholds[0] == pytest.approx(np.log(199))
 
 
 def test_dempsters_rule_by_hand():
@@ -202,5 +204,5 @@ def test_a_closed_set_always_names_one_and_an_open_set_seldom_names_a_stranger()
     closed, open_ = calibrate(table, "hybrid", 1, Choices(closed_set=True)), calibrate(table, "hybrid", 1e-3, Choices())
     twice = table[np.tile(np.arange(3600), 2)]
     for policy, named in ((closed, 60), (open_, 0)):
-        assert (policy.decide(policy.ladder[0], twice)[0] == twice.genuine).all()
-        assert policy.decide(policy.ladder[0], table[~table.genuine])[0].sum() == named
+        assert (policy.decide(policy.operating_points[0], twice)[0] == twice.genuine).all()
+        assert policy.decide(policy.operating_points[0], table[~table.genuine])[0].sum() == named

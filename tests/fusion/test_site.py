@@ -51,30 +51,32 @@ def test_tame_strangers_loosen_nothing_and_wild_ones_tighten():
 def test_the_low_scores_that_the_log_never_saw_are_put_back():
     def below_20(weak):
         gathered = {"finger": np.random.default_rng(0).uniform(30, 90, 500).tolist()}
-        parts = site.from_use(gathered, weak, SHIPPED, SHIPPED.judge(1e-9), SHIPPED)["finger"].genuine.mixture
+        parts = site.from_use(gathered, weak, SHIPPED, SHIPPED.decision_rule(1e-9), SHIPPED)["finger"].genuine.mixture
         return sum(part.weight * stats.norm.cdf(20, part.mean, part.sigma) for part in parts)
 
     assert below_20(0) < 0.05 < 0.12 < below_20(100)
     with pytest.raises(DoorvaultError, match=r"at least 50 .* there are 3"):
-        site.from_use({"finger": [50.0] * 3}, 0, SHIPPED, SHIPPED.judge(1e-9), SHIPPED)
+        site.from_use({"finger": [50.0] * 3}, 0, SHIPPED, SHIPPED.decision_rule(1e-9), SHIPPED)
 
 
 def test_a_sum_can_run_a_door_for_those_without_a_face_too():
     policy = site.fit_door("sum-minmax", SHIPPED.matchers, ["finger", "face"], Choices(), SHIPPED, "")
     vet(Policy.parse(policy.dump()), SHIPPED, 1e-8)
-    assert all(rung.extrapolated for rung in policy.ladder)
-    assert forecast(policy, policy.rung(1e-8), policy.matchers).worst > 0.85
+    assert all(point.extrapolated for point in policy.operating_points)
+    assert forecast(policy, policy.operating_point(1e-8), policy.matchers).worst > 0.85
 
 
 def test_a_rule_that_cannot_reach_the_doors_rate_is_refused():
     policy = site.fit_door("and", SHIPPED.matchers, ["finger", "face"], Choices(), SHIPPED, "")
     with pytest.raises(DoorvaultError, match=r"and reaches .* this door needs 1e-12"):
         vet(policy, SHIPPED, 1e-11)
-    assert policy.judge(1e-6).tree is None and policy.judge(1e-12).tree.ask == "finger"
+    assert policy.decision_rule(1e-6).tree is None and policy.decision_rule(1e-12).tree.ask == "finger"
 
 
 @pytest.mark.parametrize(("cut", "cause"), [(5, "states 1e-13, but would accept"), (99, "would refuse 100% of owners")])
 def test_a_policy_that_is_looser_than_it_states_or_refuses_everyone_is_refused(cut, cause):
-    rung = SHIPPED.ladder[-1].model_copy(update={"tree": Node(ask="finger", cuts=[cut], branches=["reject", "accept"])})
+    point = SHIPPED.operating_points[-1].model_copy(
+        update={"tree": Node(ask="finger", cuts=[cut], branches=["reject", "accept"])}
+    )
     with pytest.raises(DoorvaultError, match=cause):
-        vet(SHIPPED.model_copy(update={"ladder": [rung]}), SHIPPED, 1e-8)
+        vet(SHIPPED.model_copy(update={"operating_points": [point]}), SHIPPED, 1e-8)

@@ -13,7 +13,7 @@ from device.recognition.verdict import Outcome
 
 def needing(cast, second):
     """A door whose tree accepts once a vault is open and `second` has been asked for."""
-    policy = load_policy().model_dump(mode="json")
+    policy = load_policy().model_dump(mode="json", by_alias=True)
     last = {"ask": second, "cuts": [], "branches": ["accept"]}
     unopened = {"ask": "face", "cuts": [], "branches": ["reject"], "unopened": last}
     policy["ladder"] = [{"far": 1e-15, "tree": {"ask": "finger", "cuts": [], "branches": [last], "unopened": unopened}}]

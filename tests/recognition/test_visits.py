@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from device.errors import DoorvaultError
-from device.fusion.policy import Rung
+from device.fusion.policy import OperatingPoint
 from device.fusion.tree import Node
 from device.recognition.gallery import Gallery
 from device.recognition.opening import Probe, Search
@@ -20,7 +20,7 @@ from sim.bench.common.people import attend
 def reckless(first="finger"):
     """A policy that accepts whatever it is shown."""
     tree = Node(ask=first, cuts=[], branches=["accept"], unopened=Node(ask="face", cuts=[], branches=["accept"]))
-    return load_policy().model_copy(update={"ladder": [Rung(far=1e-30, tree=tree)]})
+    return load_policy().model_copy(update={"operating_points": [OperatingPoint(far=1e-30, tree=tree)]})
 
 
 def opened(door, cast, touch, face=None):
@@ -89,7 +89,7 @@ def test_the_floor_keeps_a_photo_under_one_visit_in_ten_thousand_by_the_fitted_t
 
 def test_an_opened_vault_releases_nothing_if_the_tree_rejects(cast):
     never = load_policy().model_copy(
-        update={"ladder": [Rung(far=1e-30, tree=Node(ask="finger", cuts=[], branches=["reject"]))]}
+        update={"operating_points": [OperatingPoint(far=1e-30, tree=Node(ask="finger", cuts=[], branches=["reject"]))]}
     )
     verdict = attend(cast.door(never), [cast.touch(0)], None)
     assert "score" in verdict.path[0] and (verdict.person, verdict.secret, verdict.record) == (None, None, None)
@@ -97,7 +97,7 @@ def test_an_opened_vault_releases_nothing_if_the_tree_rejects(cast):
 
 def test_more_people_mean_a_stricter_tree_and_too_many_a_refusal(cast):
     policy = load_policy()
-    large, small = (policy.rung(comparison_rate(1e-5, fingers)).tree for fingers in (1000, 10))
+    large, small = (policy.operating_point(comparison_rate(1e-5, fingers)).tree for fingers in (1000, 10))
     assert large.cuts[-1] > small.cuts[-1]
     assert "no tree strict enough" in attend(cast.door(far=1e-20), [cast.touch(0)], None).reason
 

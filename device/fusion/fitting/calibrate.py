@@ -12,7 +12,7 @@ from device.errors import DoorvaultError
 from device.fusion.comparisons import Comparisons
 from device.fusion.fitting.marginal import FEWEST, Estimator, fit_marginal
 from device.fusion.fitting.mixtures import kernels, mixture
-from device.fusion.fitting.operating_points import fit_ladder
+from device.fusion.fitting.operating_points import fit_operating_points
 from device.fusion.fitting.training import SECONDS, Choices, Training
 from device.fusion.names import IDENTIFICATION
 from device.fusion.policy import Policy
@@ -35,14 +35,21 @@ def calibrate(table: Comparisons, rule: str, far: float, choices: Choices) -> Po
         raise DoorvaultError(f"quality-lr needs a column of quality, named like {table.matchers[0]}_quality")
     budget = math.inf if choices.closed_set else allowance(strangers, far)
     training = prepare(table, choices, kernels if rule == "copula-lr" else mixture)
-    ladder = fit_ladder("product-lr" if rule in IDENTIFICATION else rule, training, {far: budget}, extrapolated=False)
+    operating_points = fit_operating_points(
+        "product-lr" if rule in IDENTIFICATION else rule, training, {far: budget}, extrapolated=False
+    )
     ranking = None
     if rule in IDENTIFICATION:
         rows = Rows.of(training.matchers, table.columns)
         ranking = fit_ranking(cast(Method, rule), rows, table.searches(), table.genuine)
     fitted_on = f"{owners:,} genuine and {strangers:,} impostor comparisons"
     return Policy(
-        format=2, rule=rule, fitted_on=fitted_on, matchers=dict(training.matchers), ladder=ladder, ranking=ranking
+        format=2,
+        rule=rule,
+        fitted_on=fitted_on,
+        matchers=dict(training.matchers),
+        operating_points=operating_points,
+        ranking=ranking,
     )
 
 

@@ -18,7 +18,7 @@ from device.fusion.fitting.parallel import (
 )
 from device.fusion.fitting.sequential import fit_sprt, fit_tree
 from device.fusion.fitting.training import Training
-from device.fusion.operating_point import Fusion, Rung
+from device.fusion.operating_point import Fusion, OperatingPoint
 from device.fusion.rules import ChairVarshney, Product, Vote, bayes_threshold
 from device.fusion.thresholds import LOWEST, set_thresholds, withholdings
 from device.fusion.tree import Node
@@ -49,25 +49,31 @@ def fit_rules(name: str, training: Training, budgets: Sequence[float]) -> Sequen
     return [PARALLEL[name](training)] * len(budgets)
 
 
-def fit_ladder(name: str, training: Training, budgets: dict[float, float], extrapolated: bool) -> list[Rung]:
+def fit_operating_points(
+    name: str, training: Training, budgets: dict[float, float], extrapolated: bool
+) -> list[OperatingPoint]:
     """`budgets` gives, for each rate to be stated, the share of the training's strangers that may be accepted."""
-    ladder = []
+    operating_points = []
     fitted = zip(budgets, fit_rules(name, training, list(budgets.values())), strict=True)
     for _, alike in groupby(fitted, key=lambda pair: id(pair[1])):
         rates, (rule, *_) = zip(*alike, strict=True)
         points = _operating_points(rule, training, [budgets[far] for far in rates])
-        ladder += [Rung(far=far, extrapolated=extrapolated, **point) for far, point in zip(rates, points, strict=True)]
-    return ladder
+        operating_points += [
+            OperatingPoint(far=far, extrapolated=extrapolated, **fields)
+            for far, fields in zip(rates, points, strict=True)
+        ]
+    return operating_points
 
 
 def _operating_points(rule: Node | Fusion, training: Training, budgets: list[float]) -> list[dict[str, Any]]:
     strangers, cost = training.strangers, training.choices.false_accept_cost
-    ladder = set_thresholds(rule, strangers, budgets)
+    operating_points = set_thresholds(rule, strangers, budgets)
     if isinstance(rule, Node):
-        return [{"tree": rule, "thresholds": limits if limits[-1] > LOWEST else []} for limits in ladder]
+        return [{"tree": rule, "thresholds": limits if limits[-1] > LOWEST else []} for limits in operating_points]
     least = bayes_threshold(cost) if cost and isinstance(rule, ChairVarshney) else LOWEST
     points: list[dict[str, Any]] = [
-        {"fusion": rule, "thresholds": [max(limit, least) for limit in limits], "lacking": []} for limits in ladder
+        {"fusion": rule, "thresholds": [max(limit, least) for limit in limits], "lacking": []}
+        for limits in operating_points
     ]
     # At a door many people have no face or second finger, so each such case gets a threshold of its own.
     for names in filter(None, withholdings(rule.names, strangers.kept)) if strangers.kept else ():

@@ -162,11 +162,14 @@ def fit_chair_varshney(training: Training, budgets: Sequence[float]) -> list[Cha
     accepted = np.zeros((len(rules), len(budgets)))
     for n, rule in enumerate(rules):
         if strangers.kept:
-            lacking, ladder = list(withholdings(rule.names, strangers.kept)), set_thresholds(rule, strangers, budgets)
+            lacking, by_budget = (
+                list(withholdings(rule.names, strangers.kept)),
+                set_thresholds(rule, strangers, budgets),
+            )
         else:
-            lacking, ladder = [()], set_thresholds(rule, strangers.as_they_are(), budgets)
+            lacking, by_budget = [()], set_thresholds(rule, strangers.as_they_are(), budgets)
         for fused in (fuse(rule, training.owners.without(names)) for names in lacking):
-            accepted[n] += [fused.accepted(thresholds).mean() for thresholds in ladder]
+            accepted[n] += [fused.accepted(thresholds).mean() for thresholds in by_budget]
     return [rules[n] for n in accepted.argmax(axis=0)]
 
 

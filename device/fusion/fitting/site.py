@@ -15,15 +15,15 @@ from device.fusion.density import Density, Floats, Matcher, Tail
 from device.fusion.fitting.densities import fit_tail
 from device.fusion.fitting.marginal import scaled, untie
 from device.fusion.fitting.mixtures import copula_correlation, mixture
-from device.fusion.fitting.operating_points import fit_ladder
+from device.fusion.fitting.operating_points import fit_operating_points
 from device.fusion.fitting.training import Choices, Training
 from device.fusion.forecast import FIRST, USABLE, forecast, require_usable
-from device.fusion.operating_point import Judge, Rung
+from device.fusion.operating_point import DecisionRule, OperatingPoint
 from device.fusion.policy import Policy
 from device.fusion.rows import Rows
 from device.fusion.simulate import owners, strangers, usual
 
-LADDER = [float(f"{10**-exponent:.2g}") for exponent in np.arange(4, 13.1, 0.5)]
+RATES = [float(f"{10**-exponent:.2g}") for exponent in np.arange(4, 13.1, 0.5)]
 MARGIN = 0.7  # of each rate: the rest is for the error of sampling
 DEPTH = 3
 FEWEST_FIRST, FEWEST_OTHER, FEWEST_STRANGERS = 50, 10, 1000
@@ -50,7 +50,7 @@ def from_scores(table: Comparisons, shipped: Policy) -> dict[str, Matcher]:
 
 
 def from_use(
-    gathered: Mapping[str, Sequence[float]], weak: int, in_force: Policy, judge: Judge, shipped: Policy
+    gathered: Mapping[str, Sequence[float]], weak: int, in_force: Policy, judge: DecisionRule, shipped: Policy
 ) -> dict[str, Matcher]:
     """The log has scores only of visits that were accepted, so the low ones that it lost are put back.
 
@@ -114,27 +114,36 @@ def fit_door(
         replace(choices, depth=DEPTH),
     )
     policy = Policy(
-        format=2, rule=rule, fitted_on=fitted_on, matchers=ordered, ladder=_rungs(rule, training, LADDER, shipped)
+        format=2,
+        rule=rule,
+        fitted_on=fitted_on,
+        matchers=ordered,
+        operating_points=_fit_points(rule, training, RATES, shipped),
     )
-    if not (ladder := _usable(policy, policy.ladder)):
-        require_usable(policy, policy.ladder[0])
-    if ladder[-1].fusion:  # A door that outgrows its rule must not refuse everyone, so the tree takes over.
-        ladder += _usable(policy, _rungs("tree", training, [far for far in LADDER if far < ladder[-1].far], shipped))
-    return policy.model_copy(update={"ladder": ladder})
+    if not (operating_points := _usable(policy, policy.operating_points)):
+        require_usable(policy, policy.operating_points[0])
+    if operating_points[-1].fusion:  # A door that outgrows its rule must not refuse everyone, so the tree takes over.
+        operating_points += _usable(
+            policy, _fit_points("tree", training, [far for far in RATES if far < operating_points[-1].far], shipped)
+        )
+    return policy.model_copy(update={"operating_points": operating_points})
 
 
-def _rungs(rule: str, training: Training, rates: list[float], shipped: Policy) -> list[Rung]:
+def _fit_points(rule: str, training: Training, rates: list[float], shipped: Policy) -> list[OperatingPoint]:
     """Scores say nothing of vaults that stay shut, so a tree asks what the shipped one does then."""
-    rescue = {"unopened": shipped.ladder[0].tree and shipped.ladder[0].tree.unopened}
-    ladder = fit_ladder(rule, training, {far: MARGIN * far for far in rates}, extrapolated=True)
-    return [rung.model_copy(update={"tree": rung.tree and rung.tree.model_copy(update=rescue)}) for rung in ladder]
+    rescue = {"unopened": shipped.operating_points[0].tree and shipped.operating_points[0].tree.unopened}
+    operating_points = fit_operating_points(rule, training, {far: MARGIN * far for far in rates}, extrapolated=True)
+    return [
+        point.model_copy(update={"tree": point.tree and point.tree.model_copy(update=rescue)})
+        for point in operating_points
+    ]
 
 
-def _usable(policy: Policy, ladder: list[Rung]) -> list[Rung]:
-    return [rung for rung in ladder if forecast(policy, rung, policy.matchers).worst >= USABLE]
+def _usable(policy: Policy, operating_points: list[OperatingPoint]) -> list[OperatingPoint]:
+    return [point for point in operating_points if forecast(policy, point, policy.matchers).worst >= USABLE]
 
 
-def _visit(judge: Judge, scores: Mapping[str, float]) -> tuple[bool, dict[str, float]]:
+def _visit(judge: DecisionRule, scores: Mapping[str, float]) -> tuple[bool, dict[str, float]]:
     asked: dict[str, float] = {}
     while wanted := (walked := judge.walk(asked)).wanted:
         asked[wanted] = scores[wanted]

@@ -1,5 +1,5 @@
 """The way a person reaches for the door, from the joints that a depth camera tracks."""
 
-from device.traits.registry import About
+from device.traits.registry import TraitInfo
 
-ABOUT = About("joints", "Reach for the door as you usually do.", fewest=1, asked=3)
+INFO = TraitInfo("joints", "Reach for the door as you usually do.", fewest=1, asked=3)

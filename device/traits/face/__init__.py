@@ -1,5 +1,5 @@
 """The face trait. This file imports nothing, so that `models` can be used without loading dlib or OpenCV."""
 
-from device.traits.registry import About
+from device.traits.registry import TraitInfo
 
-ABOUT = About("picture", "Look at the camera.", fewest=1, asked=3)
+INFO = TraitInfo("picture", "Look at the camera.", fewest=1, asked=3)

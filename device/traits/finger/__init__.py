@@ -1,5 +1,5 @@
 """Fingerprints: from an image to minutiae, vault points and match scores."""
 
-from device.traits.registry import About
+from device.traits.registry import TraitInfo
 
-ABOUT = About("reader", "Touch the sensor.", fewest=3, asked=4, opens=True)
+INFO = TraitInfo("reader", "Touch the sensor.", fewest=3, asked=4, opens=True)

@@ -1,5 +1,5 @@
 """The way a person walks, seen from the side by a fixed camera."""
 
-from device.traits.registry import About
+from device.traits.registry import TraitInfo
 
-ABOUT = About("clip", "Walk past the camera as you usually do.", fewest=1, asked=3)
+INFO = TraitInfo("clip", "Walk past the camera as you usually do.", fewest=1, asked=3)

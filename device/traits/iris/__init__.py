@@ -1,5 +1,5 @@
 """The iris, from a close near-infrared picture of one eye."""
 
-from device.traits.registry import About
+from device.traits.registry import TraitInfo
 
-ABOUT = About("picture", "Open one eye wide, close to the camera.", fewest=2, asked=3)
+INFO = TraitInfo("picture", "Open one eye wide, close to the camera.", fewest=2, asked=3)

@@ -1,5 +1,5 @@
 """The lines and creases of a palm, seen by an ordinary camera."""
 
-from device.traits.registry import About
+from device.traits.registry import TraitInfo
 
-ABOUT = About("picture", "Show your palm to the camera, fingers spread.", fewest=3, asked=4, opens=True)
+INFO = TraitInfo("picture", "Show your palm to the camera, fingers spread.", fewest=3, asked=4, opens=True)

@@ -17,7 +17,7 @@ from device.traits.common import elastic, hand, lines
 from device.traits.common.elastic import Plane
 from device.traits.common.lines import MOST_PICTURES, Lines, LineTrait
 from device.traits.common.pictures import blur
-from device.traits.palm import ABOUT, commitment
+from device.traits.palm import INFO, commitment
 from device.traits.palm.commitment import PILOT, POINTS, PUBLIC, Helper
 from device.traits.palm.grain import DIMENSIONS, Grain, flatten
 from device.traits.palm.region import find_region
@@ -72,13 +72,13 @@ class PalmTrait(LineTrait[Palm]):
         """Every picture shows the whole palm, so what counts is how many agree."""
         templates = [self.template(palm) for palm in samples]
         joined = max((sum(self.score(palm, t) >= self.same_hand for t in templates) for palm in samples), default=0)
-        return {"share": round(min(joined / ABOUT.asked, 1), 2), "joined": joined}
+        return {"share": round(min(joined / INFO.asked, 1), 2), "joined": joined}
 
     def enrol(self, samples: Sequence[Palm], most_points: int | None = None) -> Enrolment:
         if most_points is not None:
             return super().enrol(samples, most_points)
-        if not ABOUT.fewest <= len(samples) <= MOST_PICTURES:
-            raise Unusable(f"a palm is enrolled from {ABOUT.fewest} to {MOST_PICTURES} pictures, not {len(samples)}")
+        if not INFO.fewest <= len(samples) <= MOST_PICTURES:
+            raise Unusable(f"a palm is enrolled from {INFO.fewest} to {MOST_PICTURES} pictures, not {len(samples)}")
         for (first, earlier), (second, later) in combinations(enumerate(samples, 1), 2):
             if self.repeats(later, self.digest(earlier)):
                 raise Unusable(f"pictures {first} and {second} are the same: lower the hand and show it again")

@@ -1,5 +1,5 @@
 """The skin, lids, lashes and brow round an eye, from the picture that the iris is read from."""
 
-from device.traits.registry import About
+from device.traits.registry import TraitInfo
 
-ABOUT = About("picture", "Open one eye wide, close to the camera.", fewest=2, asked=3)
+INFO = TraitInfo("picture", "Open one eye wide, close to the camera.", fewest=2, asked=3)

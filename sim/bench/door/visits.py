@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from device.fusion.learn import learn
-from device.fusion.policy import Policy, Rung
+from device.fusion.policy import OperatingPoint, Policy
 from device.recognition.recogniser import Recogniser
 from device.recognition.setup import load_policy, load_recogniser
 from device.recognition.visit import LOOKS, comparison_rate
@@ -68,14 +68,16 @@ def _cross_fitted(subjects: list[Subject], size: int) -> list[Policy]:
     shipped = load_policy()
     if not subjects:
         return [shipped]
-    far = max(rung.far for rung in shipped.ladder if rung.far <= comparison_rate(FAR, size))
-    policies, lenient = [], shipped.ladder[0].tree
+    far = max(point.far for point in shipped.operating_points if point.far <= comparison_rate(FAR, size))
+    policies, lenient = [], shipped.operating_points[0].tree
     assert lenient
     for half in (subjects[1::2], subjects[::2]):
         matchers = shipped.matchers | {"face": calibration.fit_face(half)}
         tree = learn(matchers, "finger", far, calibration.DEPTH, {})
         tree = tree.model_copy(update={"unopened": lenient.unopened})
-        policies.append(shipped.model_copy(update={"matchers": matchers, "ladder": [Rung(far=far, tree=tree)]}))
+        policies.append(
+            shipped.model_copy(update={"matchers": matchers, "operating_points": [OperatingPoint(far=far, tree=tree)]})
+        )
     return policies
 
 

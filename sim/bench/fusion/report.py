@@ -88,7 +88,7 @@ def page(results: Results, table: Comparisons, source: str) -> str:
     with matplotlib.rc_context(STYLE):
         figures = {"curves": _curves(results), "densities": _densities(policy.matchers)}
     template = Environment(loader=PackageLoader("sim.bench.fusion"), autoescape=True).get_template("fusion.html")
-    return template.render(source=source, tables=tables(results), rung=policy.ladder[0], **figures)
+    return template.render(source=source, tables=tables(results), point=policy.operating_points[0], **figures)
 
 
 def _percent(values: list[float], digits: int = 2) -> str:

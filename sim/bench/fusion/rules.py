@@ -16,10 +16,10 @@ from device.fusion.density import Floats
 from device.fusion.fitting.calibrate import allowance, prepare
 from device.fusion.fitting.marginal import FEWEST
 from device.fusion.fitting.mixtures import kernels
-from device.fusion.fitting.operating_points import SEQUENTIAL, fit_ladder, fit_rules
+from device.fusion.fitting.operating_points import SEQUENTIAL, fit_operating_points, fit_rules
 from device.fusion.fitting.training import Choices, Training
 from device.fusion.names import IDENTIFICATION, VERIFICATION
-from device.fusion.operating_point import Rung, fuse
+from device.fusion.operating_point import OperatingPoint, fuse
 from device.fusion.ranking import Method, fit_ranking, own_ranks
 from device.fusion.rows import Flags, Rows
 from sim.bench.common.sets import progress
@@ -100,16 +100,18 @@ def _by_people(results: Results, table: Comparisons, half: Flags) -> None:
         raise DoorvaultError(f"there are under {FEWEST} genuine rows, or no impostor rows")
     budgets, genuine = {results.far: allowance(int((~train.genuine).sum()), results.far)}, test.genuine
     for name, training in _trainings(train).items():
-        (rung,) = fit_ladder(name, training, budgets, extrapolated=False)
-        accepted, fused = rung.decide(Rows.of(training.matchers, test.columns))
+        (point,) = fit_operating_points(name, training, budgets, extrapolated=False)
+        accepted, fused = point.decide(Rows.of(training.matchers, test.columns))
         asked = fused.asked[genuine]
         results.add(name, gar=accepted[genuine].mean(), far=accepted[~genuine].mean())
         results.add(name, one=(asked == 1).mean(), asked=asked.mean())
         if name == "product-lr":
-            _identify(results, training, rung, train, table[~half[table.probes]])
+            _identify(results, training, point, train, table[~half[table.probes]])
 
 
-def _identify(results: Results, training: Training, gate: Rung, train: Comparisons, test: Comparisons) -> None:
+def _identify(
+    results: Results, training: Training, gate: OperatingPoint, train: Comparisons, test: Comparisons
+) -> None:
     """The test's probes search every reference. For the open set they search again with their own left out."""
     strangers = test[~test.genuine]
     fitted = fit_ranking("hybrid", Rows.of(training.matchers, train.columns), train.searches(), train.genuine)

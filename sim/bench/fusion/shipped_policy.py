@@ -12,9 +12,9 @@ import numpy as np
 
 from device.fusion.density import Floats, Matcher
 from device.fusion.fitting.densities import fit_matcher, fit_tail
-from device.fusion.fitting.site import DEPTH, LADDER
+from device.fusion.fitting.site import DEPTH, RATES
 from device.fusion.learn import learn
-from device.fusion.operating_point import Rung
+from device.fusion.operating_point import OperatingPoint
 from device.fusion.policy import Policy
 from device.recognition.enrolment import choose_k
 from device.recognition.visit import LOOKS
@@ -57,11 +57,12 @@ def calibrate(data: Path) -> tuple[Policy, str]:
     matchers = {"finger": finger, "finger2": finger, "face": fit_face(faces)}
     unopened = max(sum(s.unopened for s in fitted), 1)
     rescues = {name: sum(s.rescued[name] for s in fitted) / unopened for name in ("face", "finger2")}
-    ladder = [
-        Rung(far=far, tree=learn(matchers, "finger", far, DEPTH, rescues)) for far in sets.progress(LADDER, "trees")
+    operating_points = [
+        OperatingPoint(far=far, tree=learn(matchers, "finger", far, DEPTH, rescues))
+        for far in sets.progress(RATES, "trees")
     ]
     sources = [*(name for name in scores if name != sets.HELD_OUT), *sorted({face.collection for face in faces})]
-    policy = Policy(format=1, fitted_on=", ".join(sources), matchers=matchers, ladder=ladder)
+    policy = Policy(format=1, fitted_on=", ".join(sources), matchers=matchers, operating_points=operating_points)
     return policy, _check(scores, faces, finger, rescues)
 
 
