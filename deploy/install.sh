@@ -304,7 +304,7 @@ install_or_upgrade() {
     find $HOME_DIR/releases -mindepth 1 -maxdepth 1 ! -path "$release" -exec rm -rf {} +
     configure_boot
     systemctl --quiet enable "${ENABLED[@]}"
-    step "Installed. A new door starts at the next boot: first check $STATE/settings.toml (docs/install.md)"
+    step "Installed. A new door starts at the next boot: first check $STATE/settings.toml (docs/guide/install.md)"
 }
 
 uninstall() {

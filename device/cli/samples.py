@@ -40,7 +40,7 @@ class ImageLists(click.Command):
 
 def images_options(**texts: str) -> Callable[[Any], Any]:
     """One for each of `texts`, and for each further trait."""
-    further = {trait: f"Samples of the {trait}: see docs/traits.md." for trait in TRAITS if trait not in texts}
+    further = {trait: f"Samples of the {trait}: see docs/guide/traits.md." for trait in TRAITS if trait not in texts}
 
     def decorate(command: Any) -> Any:
         for trait, text in reversed((texts | further).items()):

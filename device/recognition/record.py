@@ -1,4 +1,4 @@
-"""A person's record: one vault, its helper data, and ciphertext under the vault's key. docs/vault.md has the format."""
+"""A person's record: one vault, its helper data, and ciphertext under the vault's key (docs/internals/vault.md)."""
 
 from __future__ import annotations
 

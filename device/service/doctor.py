@@ -99,7 +99,7 @@ def _key(folder: Folder) -> str:
     obstacles: list[str] = []
     if best_source(obstacles.append) != "file":
         raise Advice(f"{PROTECTION[source]}; something better is present: run `doorvault device-key move`")
-    raise Advice("; ".join([PROTECTION[source], *(obstacles or ["fit a TPM or use the OTP, as docs/keys.md says"])]))
+    raise Advice("; ".join([PROTECTION[source], *(obstacles or ["use a TPM or the OTP: docs/guide/device-key.md"])]))
 
 
 def _store(folder: Folder) -> str:
@@ -199,7 +199,7 @@ def _as_the_daemon_says(status: dict[str, Any], settings: Settings) -> Iterator[
             yield Finding(name, "ok", "the daemon reports no fault")
     for name, cause in alarms.items():
         if name != "clock":  # It has a check of its own.
-            yield Finding(name, "fail", f"{cause} (docs/troubleshooting.md lists the alarms)")
+            yield Finding(name, "fail", f"{cause} (docs/guide/troubleshooting.md lists the alarms)")
 
 
 def keypads(settings: Settings) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""All that a door keeps on disk. docs/storage.md gives the formats."""
+"""All that a door keeps on disk. docs/internals/storage.md gives the formats."""

@@ -112,7 +112,7 @@ class Otp:
         secret = bytes.fromhex(digits.decode())
         # A random key has about 30 different bytes; a blank, locked or barely written one has a few.
         if len(set(secret)) < 16:
-            raise DoorvaultError("the OTP holds no random key: docs/keys.md says how to write one")
+            raise DoorvaultError("the OTP holds no random key: docs/guide/device-key.md says how to write one")
         return Keys(secret)
 
 

@@ -1,4 +1,4 @@
-"""The real libfprint, through its virtual_image driver. docs/hardware.md says how to make a venv that has it."""
+"""The real libfprint, through its virtual_image driver. docs/internals/development.md has the set-up."""
 
 import socket
 import struct

@@ -19,7 +19,7 @@ MOST_JITTER = 0.2  # of a span's length
 FEWEST_POSES = 8
 PATH_WEIGHT = 0.4
 AREA_POWER = 0.2
-"""One person's timing varies so much that the area at its full weight drowns the cost: docs/gait.md."""
+"""One person's timing varies so much that the area at its full weight drowns the cost: docs/internals/gait.md."""
 
 
 class ActivityTrait(MotionTrait):

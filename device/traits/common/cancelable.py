@@ -5,7 +5,7 @@
     winners    = which is largest in each four of a second lot             (index-of-max hashing; by collisions)
 
 Both keep the angle between two vectors under one key, and nothing between keys, so a new key revokes a template. They
-hide the features only while the key is secret: docs/cancelable.md.
+hide the features only while the key is secret: docs/internals/cancelable.md.
 """
 
 from __future__ import annotations

@@ -6,7 +6,7 @@
 
 A probe tries its own cell and the eight around it, and decodes the syndrome with its own measures as side information.
 The details then give a graded score. The cell holds only a few bits, and the symbols are not much harder to guess
-(docs/gait.md), so all of this is sealed under the vault's key like any other template.
+(docs/internals/gait.md), so all of this is sealed under the vault's key like any other template.
 """
 
 from __future__ import annotations

@@ -50,7 +50,7 @@ class Touch:
 class FingerTrait:
     version = "minutiae-1/chaff-1"
     floor = 15.0
-    """With the right face, a stranger's finger must pass in under 1 visit in 10,000: docs/fusion.md has the sum."""
+    """With the right face, a stranger's finger must pass in under 1 visit in 10,000 (docs/internals/fusion.md)."""
 
     def extract(self, sample: Sample) -> Touch:
         touch = Touch(extract(sample), sample)

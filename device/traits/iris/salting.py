@@ -6,7 +6,7 @@
 
 Neighbouring bits of an iriscode mostly agree, so offsets over the whole code would give every word away, and the code
 with them. The blocks therefore hold only a few strong bits, as unrelated as can be found, dealt out at random so that
-a lid takes a little from each block instead of all of one. docs/iris.md measures both designs.
+a lid takes a little from each block instead of all of one. docs/internals/iris.md measures both designs.
 
 Records depend on BLOCK, WORDS and the layout of the helper data. To change one is to start a new SCHEME.
 """

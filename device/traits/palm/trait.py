@@ -60,7 +60,7 @@ class PalmTrait(LineTrait[Palm]):
     same_hand = 0.25
     clear = 0.018
     floor = 0.22
-    """A stranger's palm must reach it in under 5 comparisons in a million: docs/hand.md has the figure."""
+    """A stranger's palm must reach it in under 5 comparisons in a million: docs/internals/hand.md has the figure."""
 
     def extract(self, sample: Sample) -> Palm:
         skin = lines.log_skin(find_region(sample))

@@ -1,4 +1,4 @@
-"""The figures in docs/face.md, and the fit behind the population mean."""
+"""The figures in docs/internals/face.md, and the fit behind the population mean."""
 
 from __future__ import annotations
 
