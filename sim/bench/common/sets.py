@@ -25,6 +25,7 @@ CLIPS = {".avi", ".gif", ".mkv", ".mov", ".mp4", ".npz", ".webm", ".webp"}
 HELD_OUT = "crossmatch"  # nothing is fitted or tuned on this set
 ENROLLED, PROBES = (0, 1, 6), (2, 3, 4, 5, 7)  # of eight impressions; FVC displaces the third to the sixth on purpose
 WINDOWS = {"256×288": (288, 256), "192×192": (192, 192)}
+OFF_CENTRE = 1.0  # mm: the standard deviation, along each axis, of where a finger lands on a small sensor
 
 
 def progress(items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
@@ -75,9 +76,20 @@ def with_windows(data: Path | None, dpi: float | None) -> dict[str, Subjects]:
     return found | {f"{largest} {name}": through_window(found[largest], shape) for name, shape in WINDOWS.items()}
 
 
-def through_window(subjects: Subjects, shape: tuple[int, int]) -> Subjects:
-    """As a small 4-bit sensor would see each touch, with the finger centred on it."""
-    return [[Sample(press(_grey(touch), shape, None), touch.dpi) for touch in touches] for touches in subjects]
+def through_window(subjects: Subjects, shape: tuple[int, int], seed: int = 0) -> Subjects:
+    """As a small 4-bit sensor would see each touch, with the finger put down off centre as people do."""
+    random = np.random.default_rng(seed)
+    return [[_off_centre(touch, shape, random.normal(0, OFF_CENTRE, 2)) for touch in touches] for touches in subjects]
+
+
+def _off_centre(touch: Sample, shape: tuple[int, int], millimetres: np.ndarray) -> Sample:
+    """Centres the print in a window that is larger all round, and cuts the sensor's window out of that."""
+    shift = np.rint(millimetres * touch.dpi / 25.4).astype(int)
+    grey, room = _grey(touch), int(np.abs(shift).max())
+    background = np.median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]]))
+    seen = press(np.pad(grey, room, constant_values=background), (shape[0] + 2 * room, shape[1] + 2 * room), None)
+    row, column = room + shift
+    return Sample(seen[row : row + shape[0], column : column + shape[1]].copy(), touch.dpi)
 
 
 def generated(count: int, first_seed: int = 0) -> Subjects:
