@@ -261,7 +261,7 @@ upgrade() {
     fi
     door init
     trap - EXIT
-    # The copy would keep people who are revoked later.
+    # Delete the rollback copy, or it would keep the data of people who are revoked later.
     rm -r $SAVED
 }
 

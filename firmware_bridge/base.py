@@ -20,11 +20,11 @@ class HardwareError(Exception):
 
 
 class BadCapture(HardwareError):
-    """This touch gave no image, but the reader is still there: ask for another."""
+    """A touch gave no image, although the reader still works. Ask the person to touch again."""
 
 
 class Cue(Enum):
-    """What the person at the door is told."""
+    """A signal to the person at the door, such as "touch again" or "come in"."""
 
     IDLE = auto()
     WAIT = auto()
@@ -62,6 +62,8 @@ class FingerReader(Protocol):
 
 
 class Camera(Protocol):
+    """A camera that gives a fresh frame on request."""
+
     def open(self) -> None: ...
 
     def close(self) -> None: ...
@@ -72,10 +74,10 @@ class Camera(Protocol):
 
 @dataclass(frozen=True, repr=False)
 class KeyEntry:
-    """What a keypad or fob reader sent before Enter."""
+    """The keys that a keypad or fob reader sent before Enter."""
 
     text: str
-    """In digits and capitals."""
+    """The keys, as digits and capital letters."""
     at_machine_speed: bool
 
 
@@ -94,7 +96,7 @@ class Keypad(Protocol):
 
 
 class Output(StrEnum):
-    """True means that the lock is released, the buzzer sounds, the light is on."""
+    """An output pin. True means that the lock is released, the buzzer sounds or the light is on."""
 
     LOCK = auto()
     BUZZER = auto()
@@ -102,7 +104,7 @@ class Output(StrEnum):
 
 
 class Input(StrEnum):
-    """True means that exit is pressed, the door is open, the case is open, there is a fire, the sensor is touched."""
+    """An input pin. True means that exit is pressed, the door or case is open, there is a fire, or there is a touch."""
 
     EXIT = auto()
     DOOR = auto()

@@ -25,6 +25,8 @@ Capture = Callable[[], Image]
 
 
 class _ThreadedCamera(ABC):
+    """The base of both cameras. A thread owns the device, so that a caller never waits beyond its time-out."""
+
     def __init__(self, size: tuple[int, int]) -> None:
         self._size = size
         self._requests: queue.SimpleQueue[Future[Image] | None] = queue.SimpleQueue()

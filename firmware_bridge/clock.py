@@ -1,4 +1,4 @@
-"""What the system knows of the time. Whether to believe it is decided elsewhere."""
+"""Reads the system's clocks. Whether to trust them is decided elsewhere."""
 
 import ctypes
 import struct
@@ -18,6 +18,8 @@ UNSYNCHRONISED_US = 16_000_000
 
 @dataclass(frozen=True)
 class Reading:
+    """The system's clocks, read at one moment."""
+
     wall: float
     """The system clock, in Unix time."""
     synchronised: bool
@@ -34,7 +36,7 @@ def read() -> Reading:
 
 
 def _kernel_is_synchronised() -> bool:
-    """By the error bound, as timedatectl judges it: chrony may leave STA_UNSYNC set on a clock that it steers."""
+    """Whether the kernel's error bound is small, which is timedatectl's test. chrony may leave STA_UNSYNC set."""
     timex = ctypes.create_string_buffer(TIMEX_BYTES)  # With no modes set, the call only reads.
     return ctypes.CDLL(None).adjtimex(timex) >= 0 and TIMEX_HEAD.unpack_from(timex)[3] < UNSYNCHRONISED_US
 

@@ -117,10 +117,10 @@ class UsbReader:
             if error.matches(gio.io_error_quark(), gio.IOErrorEnum.CANCELLED):
                 return False
             if error.matches(fprint.DeviceError.quark(), fprint.DeviceError.TOO_HOT):
-                # Not reopened, as that would make libfprint forget the heat.
+                # The reader is not reopened, because libfprint would then lose its estimate of the heat.
                 raise HardwareError("The USB fingerprint reader is cooling down: clear its window, and wait") from error
             if error.domain == glib.quark_to_string(fprint.DeviceRetry.quark()):
-                return True  # a touch, but a useless one: rows() says so
+                return True  # There was a touch, but it gave no image. rows() reports that.
             raise self._failed(f"The USB fingerprint reader failed ({error.message}): check its cable") from error
         self.shape = (image.get_height(), image.get_width())
         self.dpi = round(image.get_ppmm() * MM_AN_INCH) or self.dpi

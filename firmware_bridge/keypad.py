@@ -12,7 +12,7 @@ RECONNECT_SECONDS = 1.0
 READER_SECONDS_A_KEY = 0.05
 """A fob reader sends its keys faster than this on average. Twenty keys a second is beyond anyone at a keypad."""
 READER_FEWEST_KEYS = 5
-"""A hand that is laid on the keypad can press a few keys at once."""
+"""The fewest keys that count as a fob. A hand that is laid on the keypad can press a few keys at once."""
 
 # From linux/input-event-codes.h, where each row of keys is numbered from left to right.
 EV_SYN, EV_KEY = 0, 1
@@ -30,11 +30,12 @@ FAULTS = {
 }
 
 
-class Typing:
+class KeyDecoder:
     """Turns input events into entries, without I/O."""
 
     def __init__(self) -> None:
-        self._text: str | None = ""  # None once the entry is spoilt, so that its tail cannot pass for a code
+        # None once the entry is invalid, so that its remaining keys cannot be taken for a code.
+        self._text: str | None = ""
         self._began_at = self._typed_at = 0.0
 
     def feed(self, kind: int, code: int, value: int, at: float) -> KeyEntry | None:
@@ -66,7 +67,7 @@ class UsbKeypad:
     def __init__(self, path: str) -> None:
         self._path = path
         self._device: Any = None
-        self._typing = Typing()
+        self._typing = KeyDecoder()
         self._fault = ""
         self._retry_at = 0.0
 
@@ -85,7 +86,7 @@ class UsbKeypad:
     def close(self) -> None:
         if self._device is not None:
             self._device.close()
-        self._device, self._typing = None, Typing()
+        self._device, self._typing = None, KeyDecoder()
 
     def fileno(self) -> int | None:
         return None if self._device is None else self._device.fd

@@ -34,13 +34,15 @@ CUES = {osdp.LEDColor.Green: Cue.GRANTED, osdp.LEDColor.Red: Cue.REFUSED, osdp.L
 
 
 class Host(Protocol):
+    """What the panel link needs from the door."""
+
     def keep_key(self, key: bytes) -> bool:
-        """Whether it is safely stored."""
+        """Store the Secure Channel key, and return whether that succeeded."""
 
     def lamp_changed(self) -> None: ...
 
     def beep(self, on: float, off: float, count: int) -> None:
-        """In seconds. A count of 0 goes on until the next call."""
+        """Sound the buzzer `count` times, with `on` and `off` in seconds. A count of 0 lasts until the next call."""
 
     def tampered(self) -> bool: ...
 
@@ -48,7 +50,7 @@ class Host(Protocol):
 
 
 class _Wire(osdp.Channel):
-    """libosdp calls this from C, where an exception would be lost."""
+    """The serial port as libosdp uses it. libosdp calls it from C, where an exception would be lost."""
 
     def __init__(self, port: serial.Serial) -> None:
         self._port = port
@@ -73,7 +75,7 @@ class _Wire(osdp.Channel):
 
 @dataclass
 class Lamp:
-    """A lasting state, and a timed one that covers it."""
+    """The reader's light as the panel sets it: a permanent state, and a temporary one that overrides it."""
 
     lasting: Cue = Cue.IDLE
     timed: Cue = Cue.IDLE
@@ -92,7 +94,10 @@ class Lamp:
 
 
 class PanelLink:
-    """`run` needs a thread of its own. The rest may be called from any."""
+    """Acts as a card reader on an OSDP bus.
+
+    `run` needs a thread of its own, and any thread may call the other methods.
+    """
 
     def __init__(self, port: str, baud: int, address: int, key: bytes | None, host: Host) -> None:
         self._port, self._baud, self._address, self._key, self._host = port, baud, address, key, host
@@ -116,7 +121,7 @@ class PanelLink:
         return self._lamp.cue(time.monotonic()) if self.secure else Cue.FAULT
 
     def pair(self, key: bytes | None) -> None:
-        """Takes this key; or with None, answers to the default key for a while, so that the panel can set one."""
+        """Use this key. With None, answer to the default key for a while, so that the panel can set a new one."""
         if key is None:
             self._pairing_ends = time.monotonic() + PAIRING_SECONDS
         elif len(key) != 16 or key in UNUSABLE_KEYS:
@@ -129,7 +134,7 @@ class PanelLink:
         self._pairing_ends = 0.0
 
     def send(self, card: Card) -> bool:
-        """Whether it went to the panel."""
+        """Offer a card to the panel, and return whether it was sent."""
         with self._sending:
             if not ((device := self._secured) and self.secure):
                 return False
@@ -154,7 +159,10 @@ class PanelLink:
             time.sleep(RETRY_SECONDS)
 
     def _serve(self, wire: _Wire, key: bytes | None, pairing: bool) -> None:
-        """Until the wire breaks, or a pairing begins or ends: libosdp takes its mode only at its start."""
+        """Serve the panel until the wire breaks, or pairing begins or ends.
+
+        libosdp can change mode only by restarting.
+        """
         if not (key or pairing):
             self._host.report("the panel is not paired: run `doorvault pair`")
             wire.flush()
@@ -183,7 +191,7 @@ class PanelLink:
                 device.stop()
 
     def _answer(self, command: commands.Command) -> commands.Command | None:
-        """On libosdp's thread, while the panel waits."""
+        """Handle a command from the panel. This runs on libosdp's thread, while the panel waits."""
         match command:
             case commands.Keyset(data=key) if self._take_key(key):
                 return None

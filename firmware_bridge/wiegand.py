@@ -4,10 +4,12 @@ import re
 from typing import NamedTuple
 
 NUMBER_BITS = {26: 16, 34: 16, 37: 19}
-"""Of H10301, H10306 and H10304. The rest of the data is the facility code."""
+"""The bits of the card number in H10301, H10306 and H10304. The other data bits are the facility code."""
 
 
 class Card(NamedTuple):
+    """A card number in a Wiegand format."""
+
     bits: int
     data: int
 
@@ -28,7 +30,10 @@ class Card(NamedTuple):
         return cls(bits, sum(facility) << width | number)
 
     def frame(self) -> bytes:
-        """First bit first, padded to whole bytes. Each parity covers half the data; of 35 bits, they share one."""
+        """The bits to send, padded to whole bytes.
+
+        Each parity bit covers half of the data; of 35 data bits, both cover the middle one.
+        """
         length = self.bits - 2
         half = (length + 1) // 2
         even = (self.data >> (length - half)).bit_count() % 2

@@ -1,1 +1,1 @@
-"""Score fusion: densities, likelihood ratios and the tree. Knows scores, not vaults."""
+"""Combines match scores into a decision, using score densities, likelihood ratios and a decision tree."""

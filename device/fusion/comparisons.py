@@ -12,9 +12,11 @@ from device.fusion.rows import Counts, Flags
 
 @dataclass(frozen=True)
 class Comparisons:
+    """A table of match scores, with a row for each comparison and a column for each matcher."""
+
     probes: Counts
     references: Counts
-    """Numbered alike, so that a row is genuine when the two are equal."""
+    """Probes and references share one numbering of people, so a row is genuine when the two are equal."""
     columns: dict[str, Floats]
     """NaN where a score is missing."""
 
@@ -31,7 +33,7 @@ class Comparisons:
 
     @property
     def qualities(self) -> dict[str, str]:
-        """For each matcher that has one, its quality column."""
+        """The name of each matcher's quality column, for the matchers that have one."""
         spelt = ((name, column) for name in self.columns for column in (f"{name}_quality", f"quality_{name}"))
         return {name: column for name, column in spelt if column in self.columns}
 
@@ -40,7 +42,11 @@ class Comparisons:
         return [name for name in self.columns if name not in self.qualities.values()]
 
     def searches(self) -> Counts:
-        """Numbers the rows of one search alike. When a probe meets a reference again, that is its next search."""
+        """A search number for each row.
+
+        A search is one probe compared with each reference, so a probe's second comparison with the same reference
+        belongs to its second search.
+        """
         people = max(self.probes.max(), self.references.max()) + 1
         pairs = self.probes * people + self.references
         order = np.argsort(pairs, kind="stable")

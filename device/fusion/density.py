@@ -1,4 +1,4 @@
-"""Generalized score densities, and the marginal log likelihood ratio of two of them. Needs numpy alone."""
+"""Densities of genuine and impostor scores, and the log likelihood ratio between them. Needs only numpy."""
 
 from __future__ import annotations
 
@@ -15,22 +15,26 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 
 STEPS = 2000
-LEAST_MASS = 1e-6  # what a class is assumed to put on a value that it was never seen to take
-STRONGEST = 45.0  # nats
+LEAST_MASS = 1e-6  # the probability assumed for a recurring score that a class was never seen to give
+STRONGEST = 45.0  # the most evidence, in nats, that one score can give either way
 
 
 class Model(BaseModel):
+    """The base of every part of a policy: it is immutable, and refuses unknown keys, infinities and NaN."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Gaussian(Model):
+    """One component of a Gaussian mixture."""
+
     weight: Share
     mean: float
     sigma: Positive
 
 
 class Tail(Model):
-    """Above `start`, a density of mass / scale × exp((start - score) / scale)."""
+    """An exponential upper tail: above `start`, the density is mass / scale × exp((start - score) / scale)."""
 
     start: float
     mass: Share
@@ -44,7 +48,7 @@ class Tail(Model):
 
 
 class Density(Model):
-    """Masses on single values, such as a matcher's mark for failure, and a mixture for all other scores."""
+    """The distribution of one class's scores: point masses on values that recur, and a mixture for all the others."""
 
     masses: list[tuple[float, Share]] = Field(default=[], max_length=16)
     mixture: list[Gaussian] = Field(min_length=1, max_length=256)
@@ -69,29 +73,31 @@ class Density(Model):
 
 
 class Warp(Model):
-    """asinh((score - centre) / scale): linear among strangers' usual scores and logarithmic beyond, on any scale."""
+    """A change of scale, asinh((score - centre) / scale), that is linear among usual impostor scores and logarithmic
+    beyond them.
+    """
 
     centre: float
     scale: float
-    """Negative for a distance."""
+    """Negative if the scores are distances, so that a higher warped score always means more alike."""
 
     def __call__(self, scores: Floats) -> Floats:
         return np.arcsinh((scores - self.centre) / self.scale)
 
 
 class Matcher(Model):
-    """One source of scores."""
+    """The model of one matcher's scores, which turns a score into evidence: its log likelihood ratio."""
 
     genuine: Density
     impostor: Density
     span: tuple[float, float]
-    """Scores beyond this range count as its ends do."""
+    """A score outside this range counts as the nearer end of the range."""
     seconds: Positive
-    """What it costs a person to be asked."""
+    """How long it takes a person to give a sample for this matcher."""
     warp: Warp | None = None
     """If there is one, the densities and the span are of warped scores."""
     failures: list[float] = Field(default=[], max_length=16)
-    """Marks that stand for no score."""
+    """Values that the matcher gives when it fails, which count as missing scores."""
 
     @model_validator(mode="after")
     def _check(self) -> Matcher:

@@ -1,4 +1,4 @@
-"""What a policy would do at a door, and the checks that it must pass before it runs one. Needs numpy alone."""
+"""Predicts how a policy would perform at a door, and checks that it is safe to use. Needs only numpy."""
 
 from __future__ import annotations
 
@@ -15,21 +15,21 @@ from device.fusion.thresholds import Strangers, withholdings
 
 FIRST = "finger"
 USABLE = 0.5
-"""The least share of owners that an operating point must accept, whatever they lack but the first matcher."""
-HEADROOM = 10  # times as many fingers as are enrolled now
+"""The least share of owners that an operating point must accept, even if they have only the first matcher."""
+HEADROOM = 10  # a policy must still meet the door's rate with this many times the fingers now enrolled
 SAMPLING_ERROR = 1.15
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Shares of owners, drawn from densities."""
+    """How an operating point would treat genuine visits, simulated from the score densities."""
 
     accepted: float
     at_once: float
-    """Accepted on the first matcher alone."""
+    """The share accepted on the first matcher alone."""
     seconds: float
     worst: float
-    """Accepted, of those who lack the most costly set of other matchers."""
+    """The share accepted in the worst case, which is that people lack the matchers in `lacking`."""
     lacking: tuple[str, ...]
 
 
@@ -44,13 +44,13 @@ def forecast(policy: Policy, point: OperatingPoint, truth: Mapping[str, Matcher]
 
 
 def strangers_before(policy: Policy, truth: Mapping[str, Matcher]) -> Strangers:
-    """Strangers as `truth` describes them, with the evidence that `policy` sees in their scores."""
+    """Simulated impostors, whose scores are drawn from `truth` and turned into evidence by `policy`."""
     drawn = strangers(truth, FIRST, seed=1)
     return Strangers(Rows.of(policy.matchers, drawn.rows.scores), drawn.weights, drawn.kept)
 
 
 def false_accepts(point: OperatingPoint, drawn: Strangers) -> float:
-    """The worst over what they may withhold."""
+    """The operating point's false-accept rate, for the worst choice of scores that an impostor could withhold."""
     shown = (drawn.rows.without(names) for names in withholdings(point.columns, drawn.kept))
     return max(drawn.rate(point.decide(rows)[0]) for rows in shown)
 

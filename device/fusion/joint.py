@@ -1,7 +1,7 @@
-"""Likelihood ratios of joint densities, made to rise with every score.
+"""Likelihood ratios of joint densities, adjusted so that a higher score never gives less evidence.
 
-A ratio of mixtures turns back wherever one Gaussian outlasts another. So it is tabulated on a lattice, each point is
-lowered to the least of those above it, and scores are interpolated multilinearly, which keeps that order exactly.
+A ratio of two mixtures can fall again where one Gaussian has the wider tail. So the ratio is tabulated on a lattice,
+and each point is lowered to the least of those above it. Multilinear interpolation keeps that order exactly.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from device.fusion.rules import MOST_MATCHERS
 
 WIDEST = 4
 KNOTS = {2: 96, 3: 40, 4: 20}
-"""Along each axis, by the number of axes."""
+"""The number of lattice points along each axis, for each number of axes."""
 INDEPENDENT = 0.5
 """The share of each joint density that is the product of its marginals, whose tails are heavy and better known."""
 
@@ -29,6 +29,8 @@ Vector = Annotated[list[float], Field(min_length=2, max_length=WIDEST)]
 
 
 class Component(Model):
+    """One multivariate Gaussian in a joint density."""
+
     weight: Positive
     mean: Vector
     covariance: list[Vector] = Field(max_length=WIDEST)
@@ -42,7 +44,7 @@ class Component(Model):
         return self
 
     def log_pdf(self, axes: list[Floats], kept: list[int]) -> Floats:
-        """Of the marginal over the `kept` dimensions, on an open mesh."""
+        """The log density of the marginal over the `kept` dimensions, on an open mesh."""
         root = np.linalg.cholesky(np.array(self.covariance))[kept]
         precision = np.linalg.inv(root @ root.T)
         offsets = [axis - self.mean[k] for axis, k in zip(axes, kept, strict=True)]
@@ -53,13 +55,13 @@ class Component(Model):
 
 
 class Block(Model):
-    """Matchers that depend on each other, or one matcher and its quality."""
+    """The joint densities of matchers that depend on each other, or of one matcher and its quality."""
 
     names: list[str] = Field(min_length=1, max_length=WIDEST)
     quality: tuple[str, Matcher] | None = None
-    """Its column, and its scale and density. It is the last dimension, and is no evidence by itself."""
+    """The quality column's name and model. It is the last dimension, and gives no evidence by itself."""
     copula: bool = False
-    """The components are then of the scores' normal quantiles, and the marginals are the matchers' own."""
+    """If true, the components describe the scores' normal quantiles, and the marginals are the matchers' own."""
     genuine: list[Component] = Field(default=[], max_length=8)
     impostor: list[Component] = Field(default=[], max_length=8)
 
@@ -79,7 +81,7 @@ class Block(Model):
         return {}
 
     def fuse(self, rows: Rows) -> Floats:
-        """A row's missing scores are integrated out."""
+        """Each row's log likelihood ratio. Missing scores are integrated out."""
         matchers = [rows.matchers[name] for name in self.names] + ([self.quality[1]] if self.quality else [])
         patterns = sum(~np.isnan(rows.scores[name]) << k for k, name in enumerate(self.columns))
         ratios = np.zeros(len(rows))
@@ -122,7 +124,7 @@ class Block(Model):
 
 
 class Joint(Model):
-    """Blocks are taken to be independent of each other."""
+    """A rule that sums the log likelihood ratios of blocks, which are taken to be independent of each other."""
 
     kind: Literal["joint"]
     blocks: list[Block] = Field(min_length=1, max_length=MOST_MATCHERS)
@@ -140,7 +142,7 @@ class Joint(Model):
 
 
 def normal_quantiles(density: Density, scores: Floats) -> Floats:
-    """Φ⁻¹(F(score)), held to ±4: further out, the correlation of the bulk says nothing."""
+    """Φ⁻¹(F(score)), limited to ±4, because the correlation of typical scores says nothing about those further out."""
     reach = [part.mean + side * 6 * part.sigma for part in density.mixture for side in (-1, 1)]
     grid = np.linspace(min(reach), max(reach), 8000)
     below = np.cumsum(np.exp(density.log_pdf(grid)))

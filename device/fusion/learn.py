@@ -22,13 +22,13 @@ from device.fusion.tree import Node
 STEP = 0.1  # nats
 REACH = 700  # steps either side of no evidence
 EVIDENCE = np.arange(-REACH, REACH + 1) * STEP
-REFUSAL = 600.0  # seconds that a wrong refusal is reckoned to cost
+REFUSAL = 600.0  # a wrong refusal is taken to cost as much as this many seconds of waiting
 MOST_BRANCHES = 6
 
 
 @dataclass(frozen=True)
-class Spread:
-    """How a matcher's log likelihood ratio falls on the grid, for the owner and for a stranger."""
+class EvidenceDistribution:
+    """The distribution of a matcher's log likelihood ratio over the grid EVIDENCE, for owners and for strangers."""
 
     genuine: Floats
     impostor: Floats
@@ -51,8 +51,8 @@ def learn(matchers: Mapping[str, Matcher], first: str, far: float, depth: int, r
     return solve(matchers, spreads, first, depth, high).model_copy(update={"unopened": unopened})
 
 
-def false_accept_rate(tree: Node, spreads: Mapping[str, Spread]) -> float:
-    """A stranger chooses what to show, so this is the worst rate over every set of matchers withheld."""
+def false_accept_rate(tree: Node, spreads: Mapping[str, EvidenceDistribution]) -> float:
+    """The tree's false-accept rate, for the worst choice of matchers that a stranger could withhold."""
     axes = {name: axis for axis, name in enumerate(sorted(tree.matchers()))}
 
     def branch(node: Node, evidence: Floats) -> Floats:
@@ -72,31 +72,35 @@ def false_accept_rate(tree: Node, spreads: Mapping[str, Spread]) -> float:
     return float(branch(tree, _add(np.ones(1), REACH, spreads[tree.ask])).max())
 
 
-def _add(arriving: Floats, start: int, matcher: Spread) -> Floats:
-    """Strangers' evidence after one more matcher. `arriving` begins at that step of the grid."""
+def _add(arriving: Floats, start: int, matcher: EvidenceDistribution) -> Floats:
+    """The distribution of strangers' evidence after one more matcher. `arriving` begins at step `start` of the grid."""
     summed = np.convolve(arriving, matcher.impostor)
     steps = np.clip(np.arange(len(summed)) + start - REACH, 0, 2 * REACH)
     return np.bincount(steps, summed, len(EVIDENCE)).astype(float)
 
 
-def spread(matcher: Matcher) -> Spread:
+def spread(matcher: Matcher) -> EvidenceDistribution:
     low, high = matcher.span
     scores = np.linspace(low - 2 * (high - low), high + 2 * (high - low), 40_000)
     ratios = np.append(np.interp(scores, matcher.grid, matcher.curve), list(matcher.discrete.values()))
     bins = (
         np.clip(np.ceil(ratios / STEP), -REACH, REACH).astype(np.intp) + REACH
-    )  # upwards, which errs on the safe side
+    )  # Rounding up overstates strangers' evidence, which is the safe side.
 
     def of(density: Density) -> np.ndarray:
         smooth = np.exp(density.log_pdf(scores)) * (scores[1] - scores[0])
         return np.bincount(bins, np.append(smooth, [density.mass(v) for v in matcher.discrete]), len(EVIDENCE))
 
     genuine = of(matcher.genuine)
-    return Spread(genuine / genuine.sum(), of(matcher.impostor))
+    return EvidenceDistribution(genuine / genuine.sum(), of(matcher.impostor))
 
 
 def solve(
-    matchers: Mapping[str, Matcher], spreads: Mapping[str, Spread], first: str | None, depth: int, price: float
+    matchers: Mapping[str, Matcher],
+    spreads: Mapping[str, EvidenceDistribution],
+    first: str | None,
+    depth: int,
+    price: float,
 ) -> Node:
     """The best tree at this price. With no `first`, it begins with whichever matcher makes it cheapest."""
     ends = {"reject": np.full(len(EVIDENCE), REFUSAL), "accept": np.exp(price - EVIDENCE)}
@@ -108,21 +112,24 @@ def solve(
 
     @cache
     def asking(name: str, asked: frozenset[str] | None) -> Floats:
-        """`asked` is None for the last question, whose cost does not depend on what went before."""
+        """The expected cost of asking `name`.
+
+        `asked` is None for the last question, where the history does not matter.
+        """
         later = np.pad(np.min(list((costs(asked) if asked else ends).values()), axis=0), REACH, "edge")
         low, high = np.flatnonzero(spreads[name].genuine)[[0, -1]]
         expected = np.correlate(later[low : high + len(EVIDENCE)], spreads[name].genuine[low : high + 1], "valid")
         return matchers[name].seconds + expected
 
     def node(name: str, asked: frozenset[str], least: float) -> Node:
-        """`least` is the lowest evidence that arrives here. States that nobody can reach get no branch."""
+        """Builds a node. `least` is the lowest evidence that can arrive here, so lower values get no branch."""
         least += min(0.0, matchers[name].curve[0], *matchers[name].discrete.values())
         options = dict(costs(asked))
         while True:
             actions = [list(options)[i] for i in np.argmin(list(options.values()), axis=0)]
             if len(runs := list(_runs(actions, least))) <= MOST_BRANCHES:
                 break
-            # Matchers of nearly equal worth take turns at being best. The one that is best least often goes.
+            # Matchers of nearly equal value alternate, making too many branches. Drop the one that is best least often.
             del options[min(sorted(options.keys() - ends), key=actions.count)]
         branches = [act if act in ends else node(act, asked | {act}, cut) for cut, act in runs]
         return Node.model_validate({"ask": name, "cuts": [cut for cut, _ in runs[1:]], "branches": branches})
@@ -140,7 +147,10 @@ def _runs(actions: list[str], least: float) -> Iterator[tuple[float, str]]:
 
 
 def _rescue(shares: Mapping[str, float], matchers: Mapping[str, Matcher], depth: int) -> Node | str:
-    """While no vault is open, asks for whatever opens most for its cost, as long as that is worth the wait."""
+    """The branch for when no vault has opened.
+
+    It asks first for the matcher that opens most vaults per second, for as long as that is worth the wait.
+    """
     worthwhile = [name for name, share in shares.items() if share * REFUSAL > matchers[name].seconds]
     if not worthwhile or depth == 0:
         return "reject"

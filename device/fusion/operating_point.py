@@ -19,10 +19,12 @@ Fusion = Product | Joint | Linear | Vote | ChairVarshney | Belief
 
 
 class OperatingPoint(Model):
+    """A verification rule with its thresholds set for one false-accept rate."""
+
     far: Positive
-    """The most that it accepts of comparisons between a stranger and one person, whatever the stranger withholds."""
+    """The highest false-accept rate for one comparison, whichever scores the stranger withholds."""
     extrapolated: bool = True
-    """From the densities' tails. Otherwise the false accepts were counted."""
+    """True if the rate comes from the densities' tails, and False if false accepts were counted."""
     tree: Node | None = None
     fusion: Annotated[Fusion, Field(discriminator="kind")] | None = None
     thresholds: list[float] = Field(default=[], max_length=2 * MOST_MATCHERS)
@@ -57,7 +59,7 @@ class OperatingPoint(Model):
         return columns_of(self.rule)
 
     def decide(self, rows: Rows) -> tuple[Flags, Fused]:
-        """Which rows are accepted, and on what."""
+        """Which rows are accepted, and the combined scores behind those decisions."""
         fused = fuse(self.rule, rows)
         accepted = fused.accepted(self.thresholds)
         for names, threshold in self.lacking:
@@ -83,7 +85,7 @@ def fuse(rule: Node | Fusion, rows: Rows) -> Fused:
 
 
 def _descend(root: Node, rows: Rows) -> Fused:
-    """`walk`, for all rows at once."""
+    """Follows the tree for all rows at once, as `walk` does for one."""
     fused = Fused(
         np.full(len(rows), -np.inf), np.zeros(len(rows), np.intp), np.zeros(len(rows), np.intp), np.zeros(len(rows))
     )
@@ -111,7 +113,7 @@ def _descend(root: Node, rows: Rows) -> Fused:
 
 @dataclass(frozen=True)
 class DecisionRule:
-    """One rule at one operating point."""
+    """An operating point together with its matchers' densities, which is all that is needed to decide a visit."""
 
     point: OperatingPoint
     matchers: Mapping[str, Matcher]
@@ -131,7 +133,10 @@ class DecisionRule:
         return Walk("reject", None, walked.evidence, (*walked.steps[:-1], "reject"))
 
     def _queue(self, scores: Mapping[str, Score]) -> Node:
-        """A parallel rule asks in the policy's order. While no vault is open, any matcher may help to open one."""
+        """A parallel rule as a chain of nodes, in the policy's order.
+
+        While no vault is open, every matcher is asked.
+        """
         unopened = Absent.UNOPENED in scores.values()
         rest: Any = "reject" if unopened else "accept"
         for name in reversed([name for name in self.matchers if unopened or name in self.point.names]):

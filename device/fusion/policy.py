@@ -19,8 +19,10 @@ LIMIT_MB = 1
 
 
 class Policy(Model):
+    """Each matcher's score densities and a list of operating points, as stored in a policy file."""
+
     format: Literal[1, 2]
-    """1 has trees alone."""
+    """A policy of format 1 has only trees."""
     rule: str = Field(default="tree", max_length=40)
     fitted_on: str = Field(max_length=1000)
     matchers: dict[str, Matcher] = Field(max_length=MOST_MATCHERS)
@@ -56,7 +58,7 @@ class Policy(Model):
 
     @property
     def reach(self) -> float:
-        """The strictest rate of the rule itself. Trees may carry a parallel rule to stricter rates."""
+        """The lowest false-accept rate that the policy's own rule reaches, not counting trees added for lower rates."""
         return min(
             point.far for point in [point for point in self.operating_points if point.fusion] or self.operating_points
         )
@@ -72,7 +74,7 @@ class Policy(Model):
         return DecisionRule(point, self.matchers) if point else None
 
     def columns(self, point: OperatingPoint) -> list[str]:
-        """What `decide` needs."""
+        """The names of the score columns that `decide` needs."""
         return list(dict.fromkeys([*point.columns, *(self.ranking.posteriors if self.ranking else ())]))
 
     def decide(self, point: OperatingPoint, table: Comparisons) -> tuple[Flags, Counts]:

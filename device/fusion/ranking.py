@@ -17,6 +17,8 @@ OCTAVES = 24
 
 
 class Ranking(Model):
+    """An identification rule, which ranks the candidates in each search."""
+
     method: Method
     posteriors: dict[str, Annotated[list[Positive], Field(min_length=1, max_length=OCTAVES)]] = Field(
         min_length=1, max_length=MOST_MATCHERS
@@ -24,11 +26,14 @@ class Ranking(Model):
     """For each matcher, the chance that its rank r is the right person, for r = 1, 2, 3 to 4, 5 to 8 and so on."""
 
     def rank(self, rows: Rows, searches: Counts, own: Mapping[str, Floats] | None = None) -> Floats:
-        """Each row's place in its search. Ties fall to the likelihood ratio. `own` saves working out `own_ranks`."""
+        """Each row's rank in its search, with ties broken by likelihood ratio.
+
+        `own` is `own_ranks`, if already known.
+        """
         own = own or own_ranks(rows, searches)
         evidence = np.nansum([rows.evidence[name] for name in self.posteriors], axis=0)
         size = np.bincount(searches)[searches]
-        # A matcher without a score knows nothing: it gives the middle rank, and an even chance.
+        # A matcher without a score gives the middle rank, and the same chance to every candidate.
         ranks = np.array([np.where(np.isnan(own[name]), (size + 1) / 2, own[name]) for name in self.posteriors])
         posterior = sum(
             np.log(np.where(np.isnan(own[name]), 1 / size, np.take(chances, octave(rank), mode="clip")))
@@ -45,7 +50,7 @@ class Ranking(Model):
 
 
 def own_ranks(rows: Rows, searches: Counts) -> dict[str, Floats]:
-    """By each matcher alone. NaN where it has no score."""
+    """Each row's rank in its search by each matcher alone, or NaN where the matcher has no score."""
     ranks = {}
     for name in rows.evidence:
         scores = rows.matchers[name].warped(rows.scores[name])

@@ -1,4 +1,4 @@
-"""Many comparisons at once, as the rules see them."""
+"""The input and output of a fusion rule, for many comparisons at once."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Flags = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Rows:
-    """NaN stands for a score that is missing, withheld or a mark of failure."""
+    """The scores and evidence of many comparisons. NaN stands for a score that is missing, withheld or failed."""
 
     matchers: Mapping[str, Matcher]
     scores: Mapping[str, Floats]
@@ -44,6 +44,8 @@ class Rows:
 
 @dataclass(frozen=True)
 class Fused:
+    """What a rule made of each row: its combined score, and the matchers and seconds that it used."""
+
     statistic: Floats
     """Higher is more like the owner. Minus infinity is refused at any threshold."""
     asked: Counts

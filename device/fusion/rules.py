@@ -17,7 +17,7 @@ Rate = Annotated[float, Field(gt=0, lt=1)]
 
 
 class Product(Model):
-    """The sum of the marginal log likelihood ratios."""
+    """The product rule: the sum of each matcher's log likelihood ratio."""
 
     kind: Literal["product"]
     names: Names
@@ -27,6 +27,8 @@ class Product(Model):
 
 
 class Term(Model):
+    """How one matcher's score is centred, capped and weighted in a linear rule."""
+
     centre: float
     """A stranger's median score, which is also what a missing one counts as."""
     weight: float
@@ -34,7 +36,7 @@ class Term(Model):
 
 
 class Linear(Model):
-    """A sum of normalised scores, or a linear SVM's margin."""
+    """A rule that sums weighted scores: either normalised scores, or a linear SVM's margin."""
 
     kind: Literal["linear"]
     terms: dict[str, Term] = Field(min_length=1, max_length=MOST_MATCHERS)
@@ -53,7 +55,10 @@ class Linear(Model):
 
 
 class Vote(Model):
-    """A matcher says yes if its evidence passes the threshold. The statistic is the evidence of the casting vote."""
+    """A rule in which each matcher votes yes if its evidence passes the threshold.
+
+    The combined score is the evidence of the matcher whose vote decides.
+    """
 
     kind: Literal["and", "or", "majority"]
     names: Names
@@ -65,7 +70,9 @@ class Vote(Model):
         return rising[casting, np.arange(len(rows))]
 
 
-class Sensor(Model):
+class LocalDecision(Model):
+    """One matcher's yes-or-no decision in the Chair-Varshney rule, with its error rates."""
+
     cut: float
     """The evidence above which it says yes."""
     far: Rate
@@ -73,10 +80,10 @@ class Sensor(Model):
 
 
 class ChairVarshney(Model):
-    """The log likelihood ratio of independent yes-or-no decisions."""
+    """The Chair-Varshney rule: the log likelihood ratio of the matchers' independent yes-or-no decisions."""
 
     kind: Literal["chair-varshney"]
-    sensors: dict[str, Sensor] = Field(min_length=1, max_length=MOST_MATCHERS)
+    sensors: dict[str, LocalDecision] = Field(min_length=1, max_length=MOST_MATCHERS)
 
     @property
     def names(self) -> list[str]:
@@ -91,12 +98,12 @@ class ChairVarshney(Model):
 
 
 def bayes_threshold(false_accept_cost: float) -> float:
-    """With equal priors, when the two errors' costs add up to 2."""
+    """The threshold with the least expected cost, for equal priors and two error costs that add up to 2."""
     return math.log(false_accept_cost / (2 - false_accept_cost))
 
 
-class Witness(Model):
-    """One trait."""
+class TraitWeights(Model):
+    """One trait in Dempster's rule: the weights of its matchers, and how reliable it is."""
 
     weights: dict[str, Positive] = Field(min_length=1, max_length=MOST_MATCHERS)
     reliability: Rate
@@ -110,7 +117,7 @@ class Belief(Model):
     """
 
     kind: Literal["belief"]
-    traits: list[Witness] = Field(min_length=1, max_length=MOST_MATCHERS)
+    traits: list[TraitWeights] = Field(min_length=1, max_length=MOST_MATCHERS)
 
     @property
     def names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Owners and strangers drawn from the densities, for rates too small to count. Needs numpy alone."""
+"""Draws genuine and impostor scores from the densities, to estimate rates too small to count. Needs only numpy."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from device.fusion.rows import Rows
 from device.fusion.thresholds import Strangers
 
 PRIMES = (2, 3, 5, 7, 11, 13, 17, 19)
-SPREAD, AT_EACH = 120_000, 8000  # draws
+SPREAD, AT_EACH = 120_000, 8000  # the number of draws from the Halton sequence, and at each point of DIAGONAL
 DIAGONAL, BLUR = np.arange(1.5, 5.6, 0.5), 0.4
 RAREST = 8.5  # standard deviations, or one in 10^17
 NORMAL = np.linspace(-RAREST, RAREST, 1701)
@@ -25,7 +25,7 @@ def owners(matchers: Mapping[str, Matcher], count: int = 4000, correlation: Floa
 
 
 def usual(matchers: Mapping[str, Matcher], correlation: Floats | None, count: int = 20_000) -> dict[str, Floats]:
-    """Strangers as they come."""
+    """Impostor scores drawn plainly, without extra weight on the tails."""
     normal = _normal(count, len(matchers), correlation)
     return {name: _scores(m, m.impostor, z) for (name, m), z in zip(matchers.items(), normal, strict=True)}
 
@@ -33,7 +33,7 @@ def usual(matchers: Mapping[str, Matcher], correlation: Floats | None, count: in
 def strangers(
     matchers: Mapping[str, Matcher], kept: str, correlation: Floats | None = None, seed: int = 0
 ) -> Strangers:
-    """Importance sampling under a Gaussian copula."""
+    """Impostor scores that reach far into the tails, drawn by importance sampling under a Gaussian copula."""
     width = len(matchers)
     normal, drawn = _rare(width, seed)
     precision = np.linalg.inv(np.eye(width) if correlation is None else correlation)
@@ -61,7 +61,7 @@ def _bell(normal: Floats) -> Floats:
 
 
 def _mirrored(count: int, base: int) -> Floats:
-    """0, 1, 2... with their digits mirrored in the point."""
+    """The van der Corput sequence: 0, 1, 2... in this base, with their digits mirrored about the radix point."""
     fractions = np.zeros(1)
     while len(fractions) < count:
         fractions = (fractions[:, None] + np.arange(base)).ravel() / base

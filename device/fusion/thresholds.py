@@ -21,11 +21,13 @@ MOST_SETS = 20  # withheld sets of one size, which is all of them for up to six 
 
 @dataclass(frozen=True)
 class Strangers:
+    """Impostor rows on which a false-accept rate is measured, each with a weight."""
+
     rows: Rows
     weights: Floats
     """The share of all strangers that each row stands for."""
     kept: Sequence[str] = ()
-    """The matchers that cannot be withheld. At a door it is the first."""
+    """The matchers that cannot be withheld. At a door, that is the first matcher."""
 
     def rate(self, accepted: Flags) -> float:
         return float(self.weights[accepted].sum())
@@ -65,5 +67,5 @@ def set_thresholds(rule: Node | Fusion, strangers: Strangers, budgets: Sequence[
 
 
 def _just_above(statistic: float) -> float:
-    """Rows that tie with it must stay out, even where another machine rounds the sum differently."""
+    """A threshold that excludes this value, even on a machine that rounds the sum differently."""
     return statistic + 1e3 * math.ulp(statistic)

@@ -1,1 +1,1 @@
-"""Reading the files that users hand in: images and spreadsheets."""
+"""Reads the files that users supply: images, clips and tables."""

@@ -85,7 +85,10 @@ def unclear_column(name: str, cells: Collection[str], groups: Collection[str]) -
 
 
 def _a_date(values: Collection[str], numbers_too: bool) -> str | None:
-    """One cell that is a date is enough. Dates within longer text, or as bare numbers, must be most of the column."""
+    """A cell showing that the column holds dates, if any.
+
+    One plain date is enough, but dates inside longer text or written as bare numbers must make up most of the column.
+    """
     possible = []
     for value in values:
         found = None if "@" in value else DATE.search(value[:LONGEST_DATE])

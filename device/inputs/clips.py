@@ -1,4 +1,4 @@
-"""A video, an animated image or a file of arrays as a Sample whose first axis is time."""
+"""Reads a video, an animated image or a file of arrays as a Sample whose first axis is time."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ STILL_BRANDS = (b"heic", b"heix", b"mif1", b"avif")  # photographs in MP4's cont
 
 
 def is_video(data: bytes) -> bool:
-    """MP4 or QuickTime, AVI, Matroska or WebM. FFmpeg is shown nothing else, as it would follow a playlist's links."""
+    """Whether this is MP4, QuickTime, AVI, Matroska or WebM.
+
+    FFmpeg gets nothing else, as it would follow a playlist's links.
+    """
     mp4 = data[4:8] == b"ftyp" and data[8:12] not in STILL_BRANDS
     return mp4 or (data[:4], data[8:12]) == (b"RIFF", b"AVI ") or data[:4] == b"\x1a\x45\xdf\xa3"
 

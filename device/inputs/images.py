@@ -1,4 +1,4 @@
-"""A file as a Sample. An image comes upright, in 8 bits, grey or RGB, with its resolution. For clips see `clips`."""
+"""Reads a file as a Sample. An image is made upright and 8-bit, in grey or RGB. Clips are passed to `clips`."""
 
 from __future__ import annotations
 
@@ -21,17 +21,17 @@ LIMIT_PIXELS = 52_000_000
 LONGEST_SIDE = 2048
 """Larger pictures are reduced. This is still two inches of finger at 1000 dpi."""
 LIMIT_PIXELS_BY_FORMAT = {"WEBP": 25_000_000, "JPEG2000": 25_000_000}
-"""Their decoders hold several copies of the picture."""
+"""Lower limits for the formats whose decoders hold several copies of the picture."""
 STRIP_ROWS = 64
 """Rows of the reduced picture that are converted at a time, so that a large one is never copied whole."""
 DEFAULT_DPI = 500.0
 LOWEST_DPI, HIGHEST_DPI = 300, 1000
 FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "PPM", "GIF", "WEBP", "JPEG2000")
-"""Named, because some of Pillow's other readers start outside programs."""
+"""The formats are listed because some of Pillow's other readers start outside programs."""
 
 
 def read_sample(path: Path | str, dpi: float | None = None) -> Sample:
-    """Without `dpi`, a believable resolution tag in the file is used, else 500."""
+    """Reads an image or a clip. Without `dpi`, a believable resolution tag in the file is used, or else 500."""
     path = Path(path)
     data = read_bytes(path, LIMIT_MB)
     if clips.is_video(data):
@@ -80,7 +80,7 @@ def _decode(path: Path, data: bytes) -> Image.Image | Sample:
 
 
 def _is_animated(data: bytes) -> bool:
-    """A scan of a few pages, or a photograph with its previews, is read as its first picture."""
+    """Whether the file is a clip. A scan of a few pages, or a photograph with its previews, is not."""
     try:
         Image.open(io.BytesIO(data), formats=FORMATS).seek(clips.FEWEST_FRAMES - 1)
     except EOFError:

@@ -16,10 +16,12 @@ TRAITS = ("finger", "finger2", "face", "iris", "palm", "vein", "periocular", "ga
 
 @dataclass(frozen=True)
 class Entry:
+    """One row of a table of images: a file, and the trait that it shows."""
+
     trait: str
     file: Path
     fault: str | None
-    """What is wrong with the row. It spoils its own group and no other."""
+    """What is wrong with the row, if anything. It fails only the person or visit that the row belongs to."""
 
 
 def read_manifest(path: Path, key: str) -> dict[str, list[Entry]]:

@@ -1,4 +1,4 @@
-"""A table of match scores, as spreadsheets and pandas save it, plain or gzipped. It is read a batch at a time."""
+"""Reads a table of match scores in batches, as spreadsheets and pandas save it, plain or gzipped."""
 
 from __future__ import annotations
 
@@ -31,7 +31,9 @@ DRESSED_NUMBER = re.compile(r"[^\w\s]{0,2}\s?\d+([\s',.]\d{3})*([.,]\d+)?\s?([^\
 
 
 def read_scores(path: Path, wanted: Sequence[str] = (), note: Callable[[str], None] = lambda _: None) -> Comparisons:
-    """The `wanted` columns, or else all but an index and any of remarks. An infinite score counts as missing.
+    """Reads the `wanted` columns, or else all but an index and columns of remarks.
+
+    An infinite score counts as missing.
 
     `note` is told of each column of remarks that is left out.
     """
@@ -101,6 +103,8 @@ def _rows(path: Path, found: Iterator[Record], header: list[str]) -> Iterator[Re
 
 
 class _Column:
+    """Collects one column's cells, and works out whether they are scores or remarks."""
+
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
         self._batches: list[Floats] = []
@@ -117,7 +121,7 @@ class _Column:
 
     @property
     def decimal_marks(self) -> set[str]:
-        """Those that have stood where no mark of thousands could."""
+        """The decimal marks that the column has used where they could not have been grouping thousands."""
         return set() if self._text else self._decimal
 
     def extend(self, cells: Sequence[str], lines: list[int]) -> None:
@@ -133,7 +137,10 @@ class _Column:
         self._batches.append(np.where(np.abs(scores) < LARGEST, scores, np.nan))
 
     def finish(self, marks: set[str]) -> Floats:
-        """`marks` are the file's decimal marks. Any other may group thousands, as may one of two in a column."""
+        """The column's scores.
+
+        `marks` are the file's decimal marks; any other mark is refused, as it may group thousands.
+        """
         if self._text:
             raise self._fault(*self._text, "is not a number; write a plain one, or leave the cell empty")
         for mark, (line, cell) in sorted(self._first.items()):

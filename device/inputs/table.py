@@ -1,4 +1,4 @@
-"""A CSV file as spreadsheets save it."""
+"""Reads CSV files in the forms in which spreadsheets save them."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Table:
     source: str
     """What messages call the file."""
     header: list[str]
-    """As the file spells it. A column may have no name, or the same name as another."""
+    """The column names as the file spells them. A column may have no name, or the same name as another."""
     records: list[Record]
 
     def rows(self) -> Iterator[Row]:
@@ -130,7 +130,7 @@ def _swallows_rows(lines: list[str], separator: str, width: int) -> bool:
 
 
 def find_header(source: Path | str, lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Its index among the lines, its separator, and its lower-case names."""
+    """The header's index among the lines, its separator, and its lower-case column names."""
     for (number, line), separator in itertools.product(enumerate(lines[:TITLE_LINES]), SEPARATORS):
         try:
             header = [column_key(name) for name in _split(line, separator)]

@@ -1,4 +1,4 @@
-"""What is known of a trait without loading it. Each folder's `__init__` has an INFO, and imports nothing else."""
+"""Lists the traits and loads them on demand. Each trait's `__init__` defines INFO, and imports nothing heavy."""
 
 from __future__ import annotations
 
@@ -18,16 +18,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TraitInfo:
+    """What is known about a trait without loading its code."""
+
     source: Literal["reader", "picture", "clip", "joints"]
-    """A picture is taken when it is asked for. A clip of frames or of joints is the last few seconds' worth."""
+    """Where samples come from. A picture is taken on request, while a clip or joints cover the last few seconds."""
     prompt: str
     """What a person is told to do, to give a sample."""
     fewest: int
-    """Samples that an enrolment needs."""
+    """The fewest samples that an enrolment needs."""
     asked: int
-    """Samples that a guided enrolment takes."""
+    """The number of samples that a guided enrolment takes."""
     opens: bool = False
-    """It is a KeyTrait, and has been measured to be as safe as a finger."""
+    """Whether the trait can open a vault alone. It must be a KeyTrait that is measured to be as safe as a finger."""
 
 
 @cache
@@ -38,7 +40,7 @@ def catalogue() -> dict[str, TraitInfo]:
 
 
 def load_trait(name: str, models: Path) -> Trait[Any]:
-    """Only now is the trait's code imported."""
+    """Imports the trait's code, and returns the trait."""
     return import_module(f"device.traits.{name}.trait").load(models)
 
 

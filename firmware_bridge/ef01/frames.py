@@ -17,6 +17,8 @@ BAUD_STEP = 9600
 
 
 class Kind(IntEnum):
+    """The packet identifier, which says what a frame carries."""
+
     COMMAND = 0x01
     DATA = 0x02
     ACK = 0x07
@@ -24,6 +26,8 @@ class Kind(IntEnum):
 
 
 class Command(IntEnum):
+    """The instruction codes that the driver uses, named as in the manuals."""
+
     GEN_IMG = 0x01
     UP_IMAGE = 0x0A
     SET_SYS_PARA = 0x0E
@@ -35,12 +39,14 @@ class Command(IntEnum):
 
 
 class Register(IntEnum):
+    """The system parameters that the driver sets."""
+
     BAUD = 4  # 9600 × value
     PACKET_SIZE = 6  # 32 << value
 
 
 class Code(IntEnum):
-    """The first byte of an acknowledgement."""
+    """The confirmation codes, one of which is the first byte of each acknowledgement."""
 
     OK = 0x00
     BAD_PACKET = 0x01
@@ -56,6 +62,8 @@ class Code(IntEnum):
 
 @dataclass(frozen=True)
 class Frame:
+    """One packet on the wire."""
+
     kind: Kind
     payload: bytes
 

@@ -1,4 +1,4 @@
-"""Commands and uploads over a serial port."""
+"""Sends commands to a 0xEF01 module and receives its uploads, over a serial port."""
 
 import errno
 import termios
@@ -28,7 +28,7 @@ OPEN_FAULTS = {
 
 
 class Link:
-    """One open port. Any `HardwareError` from it means that it must be closed."""
+    """An open serial port to a module. After any `HardwareError` it must be closed."""
 
     def __init__(self, port: str) -> None:
         self._port = port
@@ -57,7 +57,7 @@ class Link:
         """Try every baud rate until the module answers VfyPwd, which all models know. Return its confirmation code."""
         usual = list(dict.fromkeys([likely, FAST_BAUD, FACTORY_BAUD]))
         unusual = [BAUD_STEP * n for n in (1, 2, 4, 3, 5, 7, 8, 9, 10, 11)]
-        # The usual rates come round again for a module that was still booting.
+        # The usual rates are tried again at the end, in case the module was still booting.
         for baud in usual + usual + unusual + usual:
             with self._guard():
                 self._serial.baudrate = baud

@@ -1,4 +1,4 @@
-"""The driver. It uses the module as a camera only: nothing is enrolled, matched or stored on it."""
+"""The driver for 0xEF01 modules. It only takes images: nothing is enrolled, matched or stored on the module."""
 
 import struct
 import time
@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from firmware_bridge.base import BadCapture, Cue, HardwareError, Image
 from firmware_bridge.ef01.frames import BAUD_STEP, Code, Command, Register
 from firmware_bridge.ef01.link import FAST_BAUD, Link
-from firmware_bridge.ef01.upload import Assembly, Shape, unpack
+from firmware_bridge.ef01.upload import ImageAssembler, Shape, unpack
 
 USUAL_SHAPES = [(288, 256), (192, 192)]
 PACKET_128 = 2  # the factory size; 32-byte packets take a quarter longer, and 256 would save only 4%
@@ -84,11 +84,12 @@ class Ef01Reader:
         with self._connected() as link:
             link.discard_upload(within=DRAIN_SECONDS)
             if link.uploading:
-                return True  # the module cannot be asked yet, and a lift must not be reported unseen
+                return True  # The module cannot be asked yet, so do not report a lift that has not been seen.
             self._show(link)
             pin = self._touch() if self._touch else True
             due = time.monotonic() - self._polled_at >= SLOW_POLL_SECONDS
-            # Rain sets the pin off, so only a capture counts as a touch. Pins also die, hence the slow poll.
+            # Rain can set off the touch pin, so only a capture counts as a touch. The slow poll is in case the pin is
+            # dead.
             if pin or due or self._present or self._pin_dead:
                 self._capture(link)
             self._pin_dead = not pin and (self._pin_dead or self._captured)
@@ -121,7 +122,7 @@ class Ef01Reader:
             self._present = self._captured
 
     def _download(self, link: Link) -> Iterator[Image]:
-        assembly = Assembly([self.shape, *USUAL_SHAPES])
+        assembly = ImageAssembler([self.shape, *USUAL_SHAPES])
         yielded = 0
         stray_sizes = []
         for _ in range(UPLOAD_TRIES):
@@ -186,7 +187,8 @@ class Ef01Reader:
     def _set_up(self, link: Link) -> None:
         self._greet(link)
         if not self._tuned:
-            self._tuned = True  # these settings are written to flash: once is enough for a module that ignores them
+            # These settings are written to flash, so try only once, even if the module ignores them.
+            self._tuned = True
             self._tune(link)
         info = link.ask(Command.READ_PROD_INFO)
         if not self._stated_shape and info and info[0] == Code.OK and len(info) >= 43:

@@ -21,8 +21,8 @@ def unpack(data: bytes, width: int) -> Image:
     return (np.stack([packed >> 4, packed & 0x0F], axis=1) * 17).astype(np.uint8).reshape(-1, width)
 
 
-class Assembly:
-    """One captured image, over as many uploads as it takes."""
+class ImageAssembler:
+    """Assembles one captured image from as many uploads as it takes."""
 
     def __init__(self, shapes: Sequence[Shape]) -> None:
         self._shapes = shapes

@@ -1,4 +1,4 @@
-"""The far side of the stand-in libraries: a GPIO chip, camera, clocks and keyboard, as the kernel would keep them."""
+"""The simulated devices behind the stand-in libraries: a GPIO chip, a camera, the clocks and a keyboard."""
 
 import errno
 import os
@@ -30,7 +30,8 @@ class Handle:
 
     @property
     def held(self) -> bool:
-        return not self._connection.closed and not self._connection.poll()  # the holder never writes: readable is gone
+        # The holder never writes, so a readable connection means that it has gone.
+        return not self._connection.closed and not self._connection.poll()
 
     def push(self, event: bytes) -> None:
         os.set_blocking(self._connection.fileno(), False)
@@ -46,7 +47,9 @@ def _error(code: int) -> OSError:
 
 
 @dataclass
-class Claim:
+class LineClaim:
+    """A process's request for one GPIO line, with the settings that it asked for."""
+
     handle: Handle
     output: bool
     active_low: bool
@@ -57,14 +60,17 @@ class Claim:
 
 
 class Chip:
-    """Each input is a switch to ground. Each output keeps its level when its holder dies, as on a Pi."""
+    """A simulated GPIO chip.
+
+    Each input is a switch to ground, and each output keeps its level when its process dies.
+    """
 
     def __init__(self) -> None:
         self.history: list[tuple[float, int, bool]] = []
         """Time, line and level of every change that was driven."""
         self.levels: dict[int, bool] = {}
         self._grounded: set[int] = set()
-        self._claims: dict[int, Claim] = {}
+        self._claims: dict[int, LineClaim] = {}
         self.mutex = threading.RLock()
 
     def held(self, line: int) -> bool:
@@ -76,7 +82,7 @@ class Chip:
             if any(self.held(line) for line in lines):
                 raise _error(errno.EBUSY)
             for line, settings in lines.items():
-                claim = self._claims[line] = Claim(handle, **settings)
+                claim = self._claims[line] = LineClaim(handle, **settings)
                 if claim.output:
                     self.write(line, claim.value)
 
@@ -114,7 +120,7 @@ class Chip:
 
 
 class Scene:
-    """A camera, and what is in front of it."""
+    """A simulated camera, and the picture or clip in front of it."""
 
     def __init__(self) -> None:
         self.picture: Image | None = None
@@ -160,14 +166,14 @@ class Scene:
 
 
 class Clocks:
-    """The system's clocks. At first they run true, and the network vouches for them."""
+    """The simulated system clocks. At first they are right, and synchronised with the network."""
 
     def __init__(self) -> None:
         self.mutex = threading.RLock()
         self.boot(time.time(), synchronised=True)
 
     def boot(self, wall: float, *, synchronised: bool = False, rtc: float | None = None) -> None:
-        """As after a power cut."""
+        """Restart the clocks, as after a power cut."""
         with self.mutex:
             self._boot, self._booted = str(uuid.uuid4()), time.monotonic()
             self._wall, self._rtc, self.synchronised = wall, rtc, synchronised
@@ -183,6 +189,8 @@ class Clocks:
 
 
 class Keyboard:
+    """A simulated USB keypad or fob reader."""
+
     path = "/dev/input/by-id/usb-virtual-keypad-event-kbd"
 
     def __init__(self) -> None:

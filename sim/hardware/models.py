@@ -14,6 +14,8 @@ NEWER_COMMANDS = frozenset({Command.READ_PROD_INFO, Command.HAND_SHAKE, Command.
 
 @dataclass(frozen=True)
 class Model:
+    """The image size, commands and quirks of one model of fingerprint module."""
+
     name: str
     shape: tuple[int, int]
     """Rows and columns of the window."""

@@ -9,7 +9,7 @@ from sim.hardware.models import Model
 
 
 class Fault(Enum):
-    """Something that goes wrong once each time that it is injected."""
+    """A fault that can be injected into the module. It happens once for each injection."""
 
     BAD_CHECKSUM = auto()  # the next five strike a packet of an upload, a different one each time
     LOST_BYTES = auto()
@@ -24,6 +24,8 @@ class Fault(Enum):
 
 
 class Module:
+    """The state of a simulated module, and its answers to commands."""
+
     def __init__(self, model: Model) -> None:
         self.model = model
         self.baud = model.baud
@@ -36,7 +38,10 @@ class Module:
         self.finger_read = False
         """The finger now on the window has been captured."""
         self.lift_unseen = False
-        """A real lift outlasts a poll. A simulated one may not, so the next poll finds no finger whatever is there."""
+        """Makes the next poll find no finger.
+
+        A simulated lift, unlike a real one, could otherwise fall between two polls.
+        """
         self._stored_baud = model.baud
         self._verified = False
         self.image: bytes | None = None

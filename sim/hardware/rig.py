@@ -1,4 +1,4 @@
-"""A whole door's hardware, worked from one process for a daemon that runs in another."""
+"""A whole door's simulated hardware, controlled from one process and used by a daemon in another."""
 
 import json
 import os
@@ -26,10 +26,11 @@ T = TypeVar("T")
 
 
 class Rig:
-    """Start the daemon with `env=rig.environment()`, and with `port`, `outputs`, `inputs` and `keypad_path` in its
-    settings. Its picamera2, gpiod and evdev are then the stand-ins, which call this object over a private socket.
+    """A simulated sensor, camera, lock and keypad for a real daemon to run on.
 
-    The sensor's faults are on `rig.sensor`, unplugging the keypad is on `rig.keyboard`, and the time on `rig.clocks`.
+    Start the daemon with `env=rig.environment()`, and with `port`, `outputs`, `inputs` and `keypad_path` in its
+    settings. Its picamera2, gpiod and evdev are then the stand-ins, which call this object over a private socket. Use
+    `rig.sensor` to inject faults, `rig.keyboard` to unplug the keypad, and `rig.clocks` to set the time.
     """
 
     def __init__(

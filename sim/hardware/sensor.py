@@ -25,10 +25,11 @@ TICK = 0.02
 
 
 class VirtualSensor:
-    """`port` becomes a symlink to the pty, and outlasts replugging as a name in /dev/serial/by-id does.
+    """A simulated fingerprint module on a pseudo-terminal.
 
-    `paced` sends at the module's baud rate; otherwise as fast as the client reads. Either way the module understands a
-    client only at its own rate.
+    `port` becomes a symlink to the pty, and stays the same after replugging, as a name in /dev/serial/by-id does. With
+    `paced`, it sends at the module's baud rate, and otherwise as fast as the client reads. Either way, the module
+    understands a client only at its own rate.
     """
 
     def __init__(self, port: Path, model: Model, *, paced: bool = False, seed: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""What a sensor's window sees of a recorded print."""
+"""Turns a recorded print into the image that a sensor's window would give."""
 
 import cv2
 import numpy as np

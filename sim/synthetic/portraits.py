@@ -22,6 +22,8 @@ WIDTH, HEIGHT = 640, 480
 
 @dataclass(frozen=True)
 class Photograph:
+    """A portrait that an installed package ships, and where the face is in it."""
+
     package: str
     path: str
     face_centre: tuple[int, int]

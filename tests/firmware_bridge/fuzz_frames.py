@@ -9,7 +9,7 @@ import atheris
 
 with atheris.instrument_imports(include=["firmware_bridge"]):
     from firmware_bridge.ef01.frames import PREFIX, Frame, Kind, Noise, Parser
-    from firmware_bridge.ef01.upload import Assembly
+    from firmware_bridge.ef01.upload import ImageAssembler
 
 SHAPES = [(4, 4), (2, 6)]
 
@@ -32,7 +32,7 @@ def check(data):
     items = [item for at in range(0, len(wire), step) for item in cut.feed(wire[at : at + step])] + cut.flush()
     assert items == whole.feed(wire) + whole.flush()
 
-    assembly, at = Assembly(SHAPES), 0
+    assembly, at = ImageAssembler(SHAPES), 0
     for item in items:
         assert isinstance(item, Noise) or wire.startswith(item.encode(), at)
         at += item.length if isinstance(item, Noise) else len(item.encode())

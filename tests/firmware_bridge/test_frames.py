@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from firmware_bridge.ef01.frames import PREFIX, Frame, Kind, Noise, Parser
-from firmware_bridge.ef01.upload import Assembly, unpack
+from firmware_bridge.ef01.upload import ImageAssembler, unpack
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 frames = st.builds(Frame, st.sampled_from(Kind), st.binary(min_size=1, max_size=256))
@@ -72,7 +72,7 @@ def test_a_torn_frame_does_not_swallow_the_next(stump, frame):
 @given(st.lists(st.lists(st.tuples(st.integers(0, 700), st.integers(1, 100)), max_size=3), min_size=1, max_size=4))
 def test_lost_bytes_never_make_a_wrong_image(losses_of_each_upload):
     data = np.random.default_rng(0).bytes(512)
-    assembly = Assembly([(32, 32)])
+    assembly = ImageAssembler([(32, 32)])
     for losses in [*losses_of_each_upload, []]:
         wire = bytearray(b"".join(frame.encode() for frame in data_frames(data, 32)))
         for at, count in losses:
@@ -84,4 +84,4 @@ def test_lost_bytes_never_make_a_wrong_image(losses_of_each_upload):
 
 def test_half_of_a_large_image_is_not_taken_for_a_small_one():
     half = data_frames(bytes(288 * 256 // 2), 128)[:144]
-    assert upload(Assembly([(288, 256), (192, 192)]), b"".join(frame.encode() for frame in half)) is None
+    assert upload(ImageAssembler([(288, 256), (192, 192)]), b"".join(frame.encode() for frame in half)) is None

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from firmware_bridge.base import HardwareError, KeyEntry
-from firmware_bridge.keypad import MAX_ENTRY, Typing, UsbKeypad
+from firmware_bridge.keypad import MAX_ENTRY, KeyDecoder, UsbKeypad
 
 # From linux/input-event-codes.h
 ESC, ONE, TWO, ZERO, BACKSPACE, ENTER, A, SHIFT, KP7, KP5, KP0, KP_ENTER = 1, 2, 3, 11, 14, 28, 30, 42, 71, 76, 82, 96
@@ -27,17 +27,17 @@ def press(typing, keys, at=100.0):
     ],
 )
 def test_typing(keys, entries):
-    assert press(Typing(), keys) == entries
+    assert press(KeyDecoder(), keys) == entries
 
 
 def test_an_abandoned_code_cannot_be_finished_by_the_next_person():
-    typing = Typing()
+    typing = KeyDecoder()
     press(typing, [ONE, TWO])
     assert press(typing, [ENTER], at=110.0) == []
 
 
 def test_an_entry_with_dropped_events_is_discarded():
-    typing = Typing()
+    typing = KeyDecoder()
     typing.feed(0, 3, 0, 100.0)
     assert press(typing, [ONE, ENTER, TWO, ENTER]) == ["2"]
 
@@ -46,7 +46,7 @@ def test_an_entry_with_dropped_events_is_discarded():
     ("keys", "seconds_a_key", "machine"), [(10, 0.008, True), (10, 0.04, True), (10, 0.09, False), (3, 0.0, False)]
 )
 def test_only_a_reader_types_at_a_machines_speed(keys, seconds_a_key, machine):
-    typing = Typing()
+    typing = KeyDecoder()
     entries = [typing.feed(1, key, 1, 100 + n * seconds_a_key) for n, key in enumerate([ONE] * keys + [ENTER])]
     assert entries[-1].at_machine_speed is machine
 

@@ -18,7 +18,7 @@ from device.fusion.names import IDENTIFICATION, VERIFICATION
 from device.fusion.policy import Policy
 from device.fusion.ranking import Ranking
 from device.fusion.rows import Rows
-from device.fusion.rules import Belief, ChairVarshney, Sensor, Vote, Witness, bayes_threshold
+from device.fusion.rules import Belief, ChairVarshney, LocalDecision, TraitWeights, Vote, bayes_threshold
 from device.fusion.tree import Absent
 from sim.bench.common.rates import upper_bound
 
@@ -156,7 +156,7 @@ def test_chair_varshney_on_the_encyclopedias_two_sensors():
     for name, (threshold, far, frr) in table.items():
         rates = stats.norm.sf(threshold, *classes[name][0]), stats.norm.cdf(threshold, *classes[name][1])
         assert rates == pytest.approx((far, frr), rel=2e-3)
-        sensors[name] = Sensor(cut=matchers[name].log_ratio(threshold), far=far, frr=frr)
+        sensors[name] = LocalDecision(cut=matchers[name].log_ratio(threshold), far=far, frr=frr)
     votes = np.array(list(product((0, 1), repeat=2)))
     rows = Rows.of(matchers, {name: table[name][0] + 2 * votes[:, n] - 1 for n, name in enumerate(table)})
     statistic = ChairVarshney(kind="chair-varshney", sensors=sensors).fuse(rows)
@@ -179,7 +179,8 @@ def test_a_dear_false_accept_raises_chair_varshneys_threshold(awkward):
 def test_dempsters_rule_by_hand():
     rows = Rows.of(dict.fromkeys("ab", gaussians((0, 1), (1, 1))), {"a": np.array([0.75]), "b": np.array([0.4])})
     rule = Belief(
-        kind="belief", traits=[Witness(weights={"a": 1}, reliability=0.8), Witness(weights={"b": 1}, reliability=0.5)]
+        kind="belief",
+        traits=[TraitWeights(weights={"a": 1}, reliability=0.8), TraitWeights(weights={"b": 1}, reliability=0.5)],
     )
     # Masses on owner, stranger and either: (0.6, 0.2, 0.2) and (0.2, 0.3, 0.5).
     agreeing, conflict = 0.6 * 0.2 + 0.6 * 0.5 + 0.2 * 0.2, 0.6 * 0.3 + 0.2 * 0.2

@@ -22,7 +22,7 @@ from device.fusion.rules import MOST_MATCHERS
 from device.fusion.thresholds import Strangers
 
 CONFIDENCE = 0.95
-SAMPLE = 50_000  # strangers' rows that a rule is fitted on
+SAMPLE = 50_000  # the most impostor rows that a rule is fitted on
 
 
 def calibrate(table: Comparisons, rule: str, far: float, choices: Choices) -> Policy:
@@ -58,7 +58,8 @@ def allowance(strangers: int, far: float) -> float:
     most = stats.binom.ppf(1 - CONFIDENCE, strangers, far) - 1 if strangers else -1
     if most < 0:
         needed = math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-far))
-        supported = 1.05 * (1 - (1 - CONFIDENCE) ** (1 / max(strangers, 1)))  # raised, as it is rounded
+        # raised by 5%, so that rounding never understates it
+        supported = 1.05 * (1 - (1 - CONFIDENCE) ** (1 / max(strangers, 1)))
         least = f", which support {supported:.2g}" if strangers > 9 else ""
         raise DoorvaultError(
             f"a false-accept rate of {far:g} needs at least {needed:,} impostor rows, as from "
@@ -68,7 +69,7 @@ def allowance(strangers: int, far: float) -> float:
 
 
 def prepare(table: Comparisons, choices: Choices, estimate: Estimator = mixture) -> Training:
-    """Leaves out any matcher with too few scores, or no variety in them."""
+    """Fits each matcher's densities, leaving out any whose scores are too few or all equal."""
     if len(table.matchers) > MOST_MATCHERS:
         raise DoorvaultError(
             f"there are {len(table.matchers)} matchers; choose at most {MOST_MATCHERS} with --matchers"

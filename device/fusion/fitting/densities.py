@@ -15,7 +15,7 @@ TAIL_MARGIN = 1.25
 
 
 def fit_matcher(genuine: Floats, impostor: Floats, seconds: float, most_evidence: float | None = None) -> Matcher:
-    """`most_evidence` stops the ratio from rising past what the impostor scores can vouch for."""
+    """Fits a matcher's two densities. `most_evidence` caps its log likelihood ratio, in nats."""
     values = sorted({*_recurring(genuine), *_recurring(impostor)})
     ours, theirs = genuine[~np.isin(genuine, values)], impostor[~np.isin(impostor, values)]
     matcher = Matcher(
@@ -31,7 +31,7 @@ def fit_matcher(genuine: Floats, impostor: Floats, seconds: float, most_evidence
 
 
 def fit_tail(scores: Floats) -> Tail:
-    """An exponential over the top hundredth, its scale raised to a 95% upper bound and then by a margin."""
+    """Fits an exponential to the top 1% of scores, with its scale raised to a 95% upper bound and then by a margin."""
     start = float(np.quantile(scores, 1 - TAIL_SHARE))
     excess = scores[scores > start] - start
     scale = float(excess.mean() * (1 + 1.645 / np.sqrt(len(excess)))) * TAIL_MARGIN

@@ -1,4 +1,4 @@
-"""Fits a matcher of which nothing is known: its direction, scale, ties and marks of failure are read off its scores."""
+"""Fits an unknown matcher, working out its direction, scale, rounding and failure values from its scores."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ TAIL_SHARE, TAIL_COUNT = 0.01, 30
 def fit_marginal(
     genuine: Floats, impostor: Floats, seconds: float, failures: Sequence[float] = (), estimate: Estimator = mixture
 ) -> Matcher | None:
-    """None if there are too few scores, or all are alike."""
+    """The fitted matcher, or None if its scores are too few or all equal."""
     genuine, impostor = _without(genuine, failures), _without(impostor, failures)
     if min(len(genuine), len(impostor)) < FEWEST:
         return None
@@ -36,7 +36,8 @@ def fit_marginal(
     if min(len(genuine), len(impostor)) < FEWEST or np.ptp(everything) == 0:
         return None
     if sign < 0 <= everything.min():
-        marks.append(-1.0)  # The usual mark, which would be the best of distances if it first came up in use.
+        # -1 usually means failure. If it first appeared in use, it would otherwise count as the best possible distance.
+        marks.append(-1.0)
     warp = Warp(centre=float(np.median(impostor)), scale=sign * LINEAR * _deviation(impostor, everything))
     masses = [value for value in spikes if value not in marks]
     ours, theirs = (warp(np.where(np.isin(s, masses), s, untie(s, everything))) for s in (genuine, impostor))
@@ -53,7 +54,7 @@ def fit_marginal(
 
 
 def fit_quality(qualities: Floats) -> Matcher | None:
-    """The same density for both classes, so that it has a scale and gives no evidence."""
+    """Models a quality column. Both classes get the same density, so that quality alone gives no evidence."""
     qualities = _without(qualities, ())
     if len(qualities) < FEWEST or np.ptp(qualities) == 0:
         return None
@@ -64,7 +65,7 @@ def fit_quality(qualities: Floats) -> Matcher | None:
 
 
 def untie(scores: Floats, among: Floats, seed: int = 0) -> Floats:
-    """Spreads each score over the gap to its nearest neighbour, as rounding must have gathered it."""
+    """Undoes rounding, by spreading each score at random over the gap to its nearest neighbour."""
     values = np.unique(among)
     if len(values) < 2:
         return scores
@@ -79,7 +80,7 @@ def _without(scores: Floats, values: Sequence[float]) -> Floats:
 
 
 def _deviation(scores: Floats, everything: Floats) -> float:
-    """Where most scores are one value, it is the others that give the scale."""
+    """A robust standard deviation. If most scores are one value, it is taken from the other scores."""
     offsets = np.abs(scores - np.median(scores))
     if not np.median(offsets):
         offsets = offsets if offsets.any() else np.abs(everything - np.median(scores))
@@ -102,7 +103,10 @@ def _spikes(scores: Floats) -> dict[float, bool]:
 
 
 def _direction(genuine: Floats, impostor: Floats, spikes: dict[float, bool]) -> int:
-    """1 for a similarity, -1 for a distance. Values that lie apart might be marks, and have no say if others do."""
+    """1 for a similarity, -1 for a distance.
+
+    Outlying values may mean failure, so they are ignored if enough others remain.
+    """
     apart = [value for value in spikes if spikes[value]]
     ours, theirs = _without(genuine, apart), np.sort(_without(impostor, apart))
     if len(ours) < len(genuine) / 2 or len(theirs) < len(impostor) / 2:
@@ -112,7 +116,10 @@ def _direction(genuine: Floats, impostor: Floats, spikes: dict[float, bool]) -> 
 
 
 def _marks(genuine: Floats, impostor: Floats, spikes: dict[float, bool]) -> Iterator[float]:
-    """The spikes that do not tell owners from strangers as a score in their place would. Higher is more alike here."""
+    """The recurring values that mean failure, because they do not separate the classes as a score of that size would.
+
+    Higher scores must mean more alike.
+    """
     lowest, highest = min(genuine.min(), impostor.min()), max(genuine.max(), impostor.max())
     for value, apart in spikes.items():
         owners, share = int((genuine == value).sum()), float((impostor == value).mean())
@@ -130,7 +137,10 @@ def _marks(genuine: Floats, impostor: Floats, spikes: dict[float, bool]) -> Iter
 
 
 def _density(scores: Floats, masses: Floats, estimate: Estimator) -> Density:
-    """A discrete component is a very narrow Gaussian, so that it takes its place in the order of evidence."""
+    """Fits one class's density.
+
+    Each recurring value becomes a very narrow Gaussian, so that it is ordered with the other scores.
+    """
     smooth = scores[~np.isin(scores, masses)]
     smooth = smooth if len(smooth) >= FEWEST else scores
     spikes = [Gaussian(weight=(scores == value).mean(), mean=value, sigma=SPIKE_WIDTH) for value in masses]
@@ -147,7 +157,7 @@ def _tail(scores: Floats) -> Tail:
 
 
 def _doubted(genuine: Density, impostor: Density, count: int) -> Density:
-    """One owner in as many as were seen may score like a stranger, which bounds the evidence against them."""
+    """Mixes in the impostor density with weight 1 / (count + 1), which limits the evidence against a genuine person."""
     share = 1 / (count + 1)
     return Density(mixture=[*scaled(genuine.mixture, 1 - share), *scaled(impostor.mixture, share)])
 

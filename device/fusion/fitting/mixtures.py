@@ -63,7 +63,7 @@ def kernels(scores: Floats) -> list[Gaussian]:
 
 
 def copula_correlation(points: Floats) -> Floats:
-    """Pearson's, of the normal quantiles. It is shrunk a little, so that two equal columns leave it invertible."""
+    """Pearson's correlation of the normal quantiles, shrunk a little so that two equal columns leave it invertible."""
     count, width = points.shape
     if count <= width:
         return np.eye(width)

@@ -1,4 +1,4 @@
-"""Every verification rule by name, fitted for a list of false-accept rates."""
+"""Fits any verification rule, given its name, at a list of false-accept rates."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ PARALLEL: dict[str, Callable[[Training], Fusion]] = {
 
 
 def fit_rules(name: str, training: Training, budgets: Sequence[float]) -> Sequence[Node | Fusion]:
-    """One for each budget."""
+    """A fitted rule for each budget. A budget is the share of the training impostors that may be accepted."""
     if name in SEQUENTIAL:
         return [SEQUENTIAL[name](training, budget) for budget in budgets]
     if name == "chair-varshney":
@@ -52,7 +52,7 @@ def fit_rules(name: str, training: Training, budgets: Sequence[float]) -> Sequen
 def fit_operating_points(
     name: str, training: Training, budgets: dict[float, float], extrapolated: bool
 ) -> list[OperatingPoint]:
-    """`budgets` gives, for each rate to be stated, the share of the training's strangers that may be accepted."""
+    """An operating point for each rate in `budgets`, which maps it to the share of training impostors to accept."""
     operating_points = []
     fitted = zip(budgets, fit_rules(name, training, list(budgets.values())), strict=True)
     for _, alike in groupby(fitted, key=lambda pair: id(pair[1])):

@@ -1,4 +1,4 @@
-"""Fits the parallel rules."""
+"""Fits the parallel rules, which consult every matcher before they decide."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from device.fusion.fitting.training import Training
 from device.fusion.joint import WIDEST, Block, Component, Joint
 from device.fusion.operating_point import fuse
 from device.fusion.rows import Rows
-from device.fusion.rules import Belief, ChairVarshney, Linear, Sensor, Term, Witness, unit
+from device.fusion.rules import Belief, ChairVarshney, Linear, LocalDecision, Term, TraitWeights, unit
 from device.fusion.thresholds import set_thresholds, withholdings
 
 ROWS_A_DIMENSION = 10
-SLIGHT = 0.1  # a correlation that costs more to estimate than to ignore
+SLIGHT = 0.1  # a weaker correlation is ignored, as estimating it would add more error than it removes
 SENSOR_CUTS = np.append(np.arange(-2, 10, 0.5), np.arange(10.0, 36, 2))  # nats
 SPREADS: dict[str, Callable[[Floats], float]] = {
     "minmax": np.ptp,
@@ -44,7 +44,7 @@ def fit_with_quality(training: Training) -> Joint:
 
 
 def _dependent(training: Training) -> list[list[str]]:
-    """Joins the most correlated matchers first, into blocks that are narrow enough and have rows enough to fit."""
+    """Groups correlated matchers into blocks, strongest first, while a block has enough complete rows to be fitted."""
     strength = {}
     for pair in combinations(training.names, 2):
         classes = _points(training, list(pair), [training.matchers[name] for name in pair])
@@ -87,7 +87,10 @@ def _points(training: Training, columns: list[str], scales: list[Matcher]) -> li
 
 
 def fit_sum(training: Training, normalisation: str) -> Linear:
-    """A normalisation's shift moves only the threshold, so all that is kept of it is its scale."""
+    """Fits a sum of normalised scores.
+
+    Only each normalisation's scale is kept, as its shift merely moves the threshold.
+    """
     terms = {}
     for name, matcher in training.matchers.items():
         ours, theirs = training.both(name)
@@ -119,12 +122,17 @@ def fit_svm(training: Training) -> Linear:
 
 
 def _cap(matcher: Matcher) -> float | None:
-    """A door's matcher, which has no warp, ends its span where its strangers' scores can vouch for no more."""
+    """The highest score that counts, for a door's own matcher (one with no warp).
+
+    Its impostor data supports no more.
+    """
     return None if matcher.warp else matcher.span[1]
 
 
 def fit_belief(training: Training) -> Belief:
-    """A matcher's mean closure is how far its scores lie from the other class's mean, over how far from their own.
+    """Fits the weights for Mean-Closure Weighting, and each trait's reliability.
+
+    A matcher's weight is its scores' distance from the other class's mean, divided by their distance from their own.
 
     A trait's reliability is how far apart its two classes' means are, on the scale from 0 to 1.
     """
@@ -140,7 +148,7 @@ def fit_belief(training: Training) -> Belief:
     for names in _traits(training.names, training.choices.traits):
         weights = {name: float(closures[name] / sum(closures[other] for other in names)) for name in names}
         reliability = np.clip(sum(weights[name] * gaps[name] for name in names), 0.01, 0.99)
-        traits.append(Witness(weights=weights, reliability=reliability))
+        traits.append(TraitWeights(weights=weights, reliability=reliability))
     return Belief(kind="belief", traits=traits)
 
 
@@ -153,7 +161,9 @@ def _traits(names: list[str], stated: Sequence[Sequence[str]]) -> list[list[str]
 
 
 def fit_chair_varshney(training: Training, budgets: Sequence[float]) -> list[ChairVarshney]:
-    """All sensors say yes above the same evidence. For each budget it is the one that accepts most owners.
+    """Fits a Chair-Varshney rule for each budget.
+
+    Every matcher votes yes above the same evidence, chosen to accept the most genuine rows.
 
     At a door, that is averaged over what people may lack.
     """
@@ -178,7 +188,7 @@ def _sensors(training: Training, cut: float) -> ChairVarshney:
     for name in training.names:
         ours, theirs = training.owners.evidence[name], training.strangers.rows.evidence[name]
         frr = ((ours <= cut).sum() + 0.5) / ((~np.isnan(ours)).sum() + 1)
-        # Where no stranger was seen to pass, Markov's bound stands in. A yes never counts for less than a no.
+        # If no impostor was seen to pass, Markov's bound is used. A yes never counts for less than a no.
         far = training.strangers.rate(theirs > cut) or (1 - frr) * np.exp(-max(cut, 0))
-        sensors[name] = Sensor(cut=cut, far=min(far, 1 - frr), frr=frr)
+        sensors[name] = LocalDecision(cut=cut, far=min(far, 1 - frr), frr=frr)
     return ChairVarshney(kind="chair-varshney", sensors=sensors)

@@ -1,4 +1,4 @@
-"""Fits the sequential rules: each is a family of trees, of which the most lenient that keeps to the budget is taken."""
+"""Fits the sequential rules. Each gives a family of trees, and the most lenient within the budget is chosen."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def fit_tree(training: Training, budget: float) -> Node:
 
 
 def _hastened(solved: Callable[[float], Node], cut: float, price: float) -> Node:
-    """The tree at this price, accepting at once from `cut` up."""
+    """The best tree at this price, changed to accept at once when the first matcher's evidence reaches `cut`."""
     tree = solved(price)
     if tree.cuts and tree.branches[-1] == "accept" and tree.cuts[-1] <= cut:
         return tree
@@ -59,7 +59,7 @@ def _cost(tree: Node, rows: Rows) -> float:
 
 
 def fit_sprt(training: Training, budget: float) -> Node:
-    """Wald's test, in a fixed order. It is cut short at the last matcher, where the only other choice is a refusal."""
+    """Fits Wald's sequential test, with the matchers in a fixed order and a forced decision after the last."""
     order = _by_worth(training)
 
     def test(accepting: float) -> Node:
@@ -73,7 +73,7 @@ def fit_sprt(training: Training, budget: float) -> Node:
 
 
 def _by_worth(training: Training) -> list[str]:
-    """By the owner's mean evidence a second."""
+    """The matchers, in falling order of the mean evidence per second that they give a genuine person."""
     worth = {name: spread(matcher).genuine @ EVIDENCE / matcher.seconds for name, matcher in training.matchers.items()}
     return sorted(worth, key=lambda name: (name not in training.strangers.kept, -worth[name]))
 

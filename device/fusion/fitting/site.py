@@ -1,4 +1,7 @@
-"""Fits a door's policy to its own sensor and people. Its rates are extrapolated from tails that only ever widen."""
+"""Fits a door's policy to its own sensor and people.
+
+The site's data can widen the impostor tails, but never narrow them.
+"""
 
 from __future__ import annotations
 
@@ -24,17 +27,20 @@ from device.fusion.rows import Rows
 from device.fusion.simulate import owners, strangers, usual
 
 RATES = [float(f"{10**-exponent:.2g}") for exponent in np.arange(4, 13.1, 0.5)]
-MARGIN = 0.7  # of each rate: the rest is for the error of sampling
+MARGIN = 0.7  # thresholds aim at this share of each rate, leaving the rest for sampling error
 DEPTH = 3
 FEWEST_FIRST, FEWEST_OTHER, FEWEST_STRANGERS = 50, 10, 1000
 PRIOR_SCORES, LEAST_PRIOR = 30, 0.1
-"""The shipped owners' density counts as this many scores, and keeps this share however many there are."""
+"""The shipped genuine density weighs as much as this many site scores, and never less than this share."""
 TWIN = {"finger2": "finger"}
-"""A matcher without scores of its own follows its twin."""
+"""A matcher that has no scores of its own is fitted on those of the matcher named here."""
 
 
 def from_scores(table: Comparisons, shipped: Policy) -> dict[str, Matcher]:
-    """Owners as the table has them. Strangers as the table or the shipped policy has them, whichever score higher."""
+    """Refits the matchers to a table.
+
+    Each impostor density is widened to cover the table's and the shipped policy's.
+    """
     genuine = {name: _present(column[table.genuine]) for name, column in table.columns.items()}
     impostor = {name: _present(column[~table.genuine]) for name, column in table.columns.items()}
     widened = {}
@@ -52,10 +58,11 @@ def from_scores(table: Comparisons, shipped: Policy) -> dict[str, Matcher]:
 def from_use(
     gathered: Mapping[str, Sequence[float]], weak: int, in_force: Policy, judge: DecisionRule, shipped: Policy
 ) -> dict[str, Matcher]:
-    """The log has scores only of visits that were accepted, so the low ones that it lost are put back.
+    """Refits the matchers to the scores in a door's log.
 
-    They are drawn from the visits that the judge in force would refuse. There are as many as it predicts, or as were
-    logged as too `weak` if that is more.
+    The log has scores only of accepted visits, so the missing low scores are added back. They are drawn from the visits
+    that the rule in force would refuse. There are as many as that rule predicts, or as were logged as too `weak` if
+    that is more.
     """
     known = shipped.matchers | {name: matcher for name, matcher in in_force.matchers.items() if not matcher.warp}
     drawn = owners(known, 2000)
@@ -76,7 +83,7 @@ def from_use(
 
 
 def dependence(table: Comparisons, names: Sequence[str]) -> tuple[Floats, Floats]:
-    """The owners' and the strangers' correlations. A negative one is not relied on."""
+    """The matchers' correlation matrices for genuine and for impostor rows. A negative correlation counts as zero."""
 
     def of(rows: Comparisons) -> Floats:
         found = np.eye(len(names))
@@ -99,7 +106,7 @@ def fit_door(
     fitted_on: str,
     table: Comparisons | None = None,
 ) -> Policy:
-    """Rungs that would refuse most owners are left out. The rule uses only the matchers `asked`."""
+    """Fits a door's policy on the matchers `asked`, leaving out operating points that would refuse most owners."""
     costed = {
         name: matcher.model_copy(update={"seconds": choices.seconds.get(name, matcher.seconds)})
         for name, matcher in matchers.items()
@@ -130,7 +137,10 @@ def fit_door(
 
 
 def _fit_points(rule: str, training: Training, rates: list[float], shipped: Policy) -> list[OperatingPoint]:
-    """Scores say nothing of vaults that stay shut, so a tree asks what the shipped one does then."""
+    """Fits the operating points.
+
+    Scores say nothing about unopened vaults, so that branch comes from the shipped tree.
+    """
     rescue = {"unopened": shipped.operating_points[0].tree and shipped.operating_points[0].tree.unopened}
     operating_points = fit_operating_points(rule, training, {far: MARGIN * far for far in rates}, extrapolated=True)
     return [
@@ -164,7 +174,7 @@ def _refit(genuine: Mapping[str, Floats], impostor: Mapping[str, Density], shipp
             prior = max(PRIOR_SCORES / (PRIOR_SCORES + len(ours)), LEAST_PRIOR)
             density = Density(mixture=[*scaled(mixture(ours), 1 - prior), *scaled(base.genuine.mixture, prior)])
         matcher = Matcher(genuine=density, impostor=impostor[name], span=base.span, seconds=base.seconds)
-        # No score may count for more than the shipped fit's subjects could vouch for.
+        # Cap the evidence at the shipped policy's, which is as much as its test subjects support.
         top = matcher.grid[matcher.curve <= base.curve[-1]].max(initial=base.span[0])
         matchers[name] = Matcher(
             genuine=density, impostor=impostor[name], span=(base.span[0], top), seconds=base.seconds

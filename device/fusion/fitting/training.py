@@ -16,24 +16,28 @@ SECONDS = 5.0
 
 @dataclass(frozen=True)
 class Choices:
+    """The options that the user gives for fitting a rule."""
+
     seconds: Mapping[str, float] = field(default_factory=dict)
-    """What it costs to ask each matcher."""
+    """How many seconds it takes to ask each matcher."""
     depth: int | None = None
     """The most matchers that the tree may ask."""
     failures: Sequence[float] = ()
     traits: Sequence[Sequence[str]] = ()
-    """Matchers of one trait. Others are grouped by the first word of their names."""
+    """Groups of matchers that belong to one trait. Other matchers are grouped by the first word of their names."""
     false_accept_cost: float | None = None
     closed_set: bool = False
 
 
 @dataclass(frozen=True)
 class Training:
+    """The genuine and impostor rows that a rule is fitted on, with the user's options."""
+
     owners: Rows
     usual: Rows
-    """A sample of strangers, to fit on."""
+    """A sample of the impostor rows, on which the rule is fitted."""
     strangers: Strangers
-    """All of them, to set thresholds on."""
+    """All the impostor rows, on which thresholds are set."""
     choices: Choices
     qualities: Mapping[str, str] = field(default_factory=dict)
     """Each matcher's quality column."""
@@ -47,6 +51,6 @@ class Training:
         return list(self.matchers)
 
     def both(self, name: str) -> tuple[Floats, Floats]:
-        """The owners' and the strangers' scores that are there."""
+        """One matcher's genuine scores and impostor scores, without the missing ones."""
         ours, theirs = self.owners.scores[name], self.usual.scores[name]
         return ours[~np.isnan(ours)], theirs[~np.isnan(theirs)]

@@ -28,18 +28,18 @@ MOST_MOVEMENTS = 12
 
 
 def lengths(joints: Floats) -> Floats:
-    """Of each span in each frame."""
+    """The length of each of SPANS in each frame."""
     return np.linalg.norm(joints[:, SPANS[:, 0]] - joints[:, SPANS[:, 1]], axis=2)
 
 
 def stature(build: Floats) -> tuple[float, float]:
-    """From ankle to head, and the leg's share of that, which a stride is in proportion to."""
+    """The height from ankle to head, and the leg's share of that height, which stands in for the stride."""
     leg = build[len(TRUNK) : len(TRUNK) + len(LEGS)].sum() / 2
     return float(build[: len(TRUNK)].sum() + leg), float(leg)
 
 
 def movements(joints: Floats, fps: float) -> list[Floats]:
-    """The widest, each as POINTS rows of the three tracked places."""
+    """The widest movements in the clip, each as POINTS rows of the positions of the head and both hands."""
     paths = _smooth(_in_body_frame(joints, fps), 0.07 * fps)
     speed = np.linalg.norm(np.gradient(paths, axis=0), axis=2).max(axis=1) * fps
     moving = np.flatnonzero(speed > LEAST_SPEED)
@@ -50,7 +50,7 @@ def movements(joints: Floats, fps: float) -> list[Floats]:
 
 
 def _in_body_frame(joints: Floats, fps: float) -> Floats:
-    """From the hips, and turned with the shoulders, so that where the person and the camera stand does not matter."""
+    """The joints relative to the hips and shoulders, so that where the person and the camera stand does not matter."""
     shoulders = _smooth(joints[:, RIGHT_ARM[0]] - joints[:, LEFT_ARM[0]], 0.5 * fps)
     x, y, z = (joints[:, TRACKED] - joints[:, [HIPS]]).transpose(2, 0, 1)
     level = (x + 1j * z) * np.exp(-1j * np.arctan2(shoulders[:, [2]], shoulders[:, [0]]))

@@ -1,4 +1,4 @@
-"""A reach for the door behind the trait interface. It is supporting evidence, and opens nothing."""
+"""The activity trait: a person's reach for the door. It adds evidence, and cannot open a vault."""
 
 from __future__ import annotations
 
@@ -19,11 +19,14 @@ MOST_JITTER = 0.2  # of a span's length
 FEWEST_POSES = 8
 PATH_WEIGHT = 0.4
 AREA_POWER = 0.2
-"""One person's timing varies so much that the area at its full weight drowns the cost: docs/internals/gait.md."""
+"""Less than the published 1, because one person's timing varies too much (docs/internals/gait.md)."""
 
 
 class ActivityTrait(MotionTrait):
-    """A row of details is the build, then one movement's trajectories."""
+    """Recognises a person's build and reach.
+
+    Each row of its details holds the build and one movement's trajectories.
+    """
 
     version = "activity-warping-1/ldpc-1"
     name = "activity"

@@ -28,23 +28,25 @@ KEY_BYTES = 32
 FAN_IN = 32
 MATCHERS = ("signs", "winners")
 CORNERS = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], np.float32)
-"""Of a tetrahedron, one for each winner, so that a dot product counts collisions beyond chance."""
+"""The corners of a tetrahedron, one for each possible winner, so that a dot product counts agreements beyond chance."""
 
 
 @dataclass(frozen=True, repr=False)
 class Protected:
-    """A row for each vector that was transformed."""
+    """A cancelable template, with a row for each feature vector that was transformed."""
 
     signs: Vectors
     winners: Vectors
 
     def agreement(self, other: Protected) -> Vectors:
-        """By matcher, our row and theirs: 1 for the same vector, and 0 on average for unrelated ones."""
+        """The agreement of each of our rows with each of theirs, by matcher: 1 if equal, and about 0 if unrelated."""
         pairs = (self.signs, other.signs), (self.winners, other.winners)
         return np.array([ours @ theirs.T / ours.shape[1] for ours, theirs in pairs])
 
 
 class Transform:
+    """The keyed transform that turns feature vectors into a cancelable template."""
+
     def __init__(self, key: bytes, trait: str, features: int, bits: int) -> None:
         """Each matcher gets `bits` bits a vector."""
         if len(key) != KEY_BYTES:
@@ -56,7 +58,7 @@ class Transform:
         self.bits = bits
 
     def protect(self, vectors: Vectors) -> bytes:
-        """The format, then for each vector its signs, and two bits for each winner."""
+        """The stored template: a format byte, then for each vector its signs and two bits for each winner."""
         columns = np.ascontiguousarray(vectors.T)
         sums = np.sum(
             [columns[picks] * w[:, None] for picks, w in zip(self.picks, self.weights, strict=True)], axis=0

@@ -30,15 +30,16 @@ NEIGHBOURS = (np.kron(_NEAR, _NEAR) - np.eye(FINE**2)).astype(np.float32)
 
 
 def thin(field: Plane) -> Plane:
-    """A field as a reference."""
+    """Reduces a field to every second cell, which is the form in which a reference is kept."""
     return np.ascontiguousarray(field[:, ::2, ::2])
 
 
 def similarity(probe: Plane, reference: Plane) -> float:
-    """A correlation, from -1 to 1."""
+    """The correlation of the two fields after alignment, from -1 to 1."""
     posed = undo(probe, *find_pose(probe, reference))
     fits = _correlate(posed, reference, FINE, SLACK).reshape(FINE**2, -1)
-    # A block goes where its neighbours fit, not where it does itself, so a stranger's gains nothing by the freedom.
+    # Each block moves to where its neighbours fit best, not where it does itself, so that moving cannot raise a
+    # stranger's score.
     settled = fits[np.arange(FINE**2), (NEIGHBOURS @ fits).argmax(axis=1)]
     return float(settled.sum() / np.sqrt(np.vdot(probe, probe) / 4 * np.vdot(reference, reference)))
 

@@ -37,6 +37,8 @@ NO_EYE = "no eye was found: bring one eye to the middle of the picture, open it 
 
 
 class Ellipse(NamedTuple):
+    """An upright ellipse, in pixels."""
+
     x: float
     y: float
     radius: float
@@ -50,8 +52,10 @@ class Ellipse(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Eye:
+    """A picture of one eye, with the outlines of its pupil and its limbus (the iris's outer edge)."""
+
     grey: Image
-    """At the working size, which the outlines refer to."""
+    """The picture at the working size, to which the outlines refer."""
     matte: Image
     """The same, with highlights painted over."""
     highlights: NDArray[np.bool_]
@@ -62,7 +66,7 @@ class Eye:
 
 
 def find_eye(sample: Sample) -> Eye:
-    """Raises Unusable."""
+    """Finds the pupil and the limbus. Raises Unusable if the picture shows no eye."""
     grey, zoom = _working_picture(sample)
     matte, highlights = _without_highlights(grey)
     light = np.log(matte + np.float32(10))
@@ -82,7 +86,10 @@ def find_eye(sample: Sample) -> Eye:
 
 
 def reference_of(scores: NDArray[np.float64], same_eye: float) -> int:
-    """Given an enrolment's scores against each other, the picture that all the others match. Raises Unusable."""
+    """The index of the enrolment picture that all the others match, given their scores.
+
+    Raises Unusable if none does.
+    """
     if not len(scores):
         raise Unusable("enrolment needs a picture of the eye")
     reference = int(scores.min(axis=0).argmax())
@@ -95,7 +102,7 @@ def reference_of(scores: NDArray[np.float64], same_eye: float) -> int:
 
 
 def read_at(picture: NDArray, places: NDArray[np.complexfloating], border: int = cv2.BORDER_CONSTANT) -> NDArray:
-    """Interpolated at a grid of x + iy."""
+    """The picture's values, interpolated at a grid of positions x + iy."""
     xs, ys = places.real.astype(np.float32), places.imag.astype(np.float32)
     return cv2.remap(picture, xs, ys, cv2.INTER_LINEAR, borderMode=border)
 
@@ -138,7 +145,7 @@ def _dark_discs(light: Plane) -> list[Ellipse]:
     for radius in PUPILS:
         across, side = _ring(radius), 2 * round(0.6 * radius) + 1
         edge = sum(cv2.filter2D(d, -1, k, borderType=cv2.BORDER_CONSTANT) for d, k in ((dx, across), (dy, across.T)))
-        # Darkness tells a pupil from a limbus, but must not make a disc of a black margin.
+        # Darkness tells a pupil from a limbus, but a black margin must not be taken for a pupil.
         fits.append(edge - np.where(edge > 0.33, 0.4 * cv2.blur(small, (side, side)), 3))
     fit, discs = np.array(fits), []
     for _ in range(CANDIDATES):
@@ -164,7 +171,7 @@ def _rings(light: Plane, pupil: Ellipse, shares: Sequence[float]) -> Plane:
 
 
 def _is_hole(light: Plane, pupil: Ellipse) -> bool:
-    """A pupil is round, evenly dark and sharply bounded, where a nostril or a shadow darkens by degrees."""
+    """Whether this is a pupil: round, evenly dark and sharply bounded, unlike a nostril or a shadow."""
     if pupil.radius < 2 * PUPILS[0] - 1 or not 0.7 < pupil.aspect < 1.35:
         return False
     rings = _rings(light, pupil, (0.3, 0.45, 0.6, 0.75, 1.25))

@@ -1,4 +1,4 @@
-"""What finding a palm and finding the back of a hand share: the hand's outline, and the square cut out of it."""
+"""Finds a hand's outline and cuts a square region from it, for the palm and vein traits."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ LEAST_SHARE, MOST_SHARE = 0.04, 0.85  # of the frame, that a hand covers
 
 @dataclass(frozen=True, repr=False)
 class Outline:
-    """Places are x + iy, in a reduced frame."""
+    """The outline of a hand in a reduced frame. Positions are complex numbers, x + iy."""
 
     contour: NDArray[np.complex128]
     depth: Plane
@@ -44,7 +44,7 @@ def grey(sample: Sample, trait: str) -> NDArray[np.uint8]:
 
 
 def outline(plane: NDArray[np.uint8], least_contrast: float) -> Outline | None:
-    """Of the largest bright thing, if it is `least_contrast` grey levels above the rest and of a hand's size."""
+    """The outline of the largest bright object, if it is hand-sized and `least_contrast` levels above the rest."""
     if is_square(plane):  # it may be a region already, whose shading must not pass for a hand
         least_contrast *= 2
     reduction = max(max(plane.shape) / OUTLINED, 1)
@@ -60,7 +60,7 @@ def outline(plane: NDArray[np.uint8], least_contrast: float) -> Outline | None:
     if not LEAST_SHARE < inside.mean() < MOST_SHARE:
         return None
     front, back = float(small[inside].mean()), float(small[~inside].mean())
-    # Uneven light also parts a picture in two, but along no edge.
+    # Uneven light also divides a picture into bright and dark, but without a sharp edge.
     x, y = contour[:, 0].T
     edge = np.median(cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8))[y, x])
     if front - back < least_contrast or edge < 0.7 * least_contrast:
@@ -89,5 +89,5 @@ def resized(plane: NDArray[np.generic], side: int = REGION) -> Plane:
 
 
 def is_square(plane: NDArray[np.generic]) -> bool:
-    """No camera's frame is, so a square picture without an outline is taken for a region that is already cut."""
+    """Whether the picture is square. Camera frames never are, so it may be a region that is already cut out."""
     return max(plane.shape) < 1.15 * min(plane.shape)

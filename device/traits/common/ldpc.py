@@ -15,7 +15,10 @@ Symbols = NDArray[np.int64]
 
 PLANES, LEVELS = 4, 16
 SHIFTS = np.array([[0, 0, 0, 0], [0, 1, 7, 11], [0, 5, 3, 20]])
-"""Check t of a row takes symbol t + shift from each plane. No two rows differ alike in two planes: no cycle of four."""
+"""Check t of a row takes symbol t + shift from each plane.
+
+The shifts are chosen so that there is no cycle of length 4.
+"""
 ITERATIONS = 30
 GRAY = ((np.arange(LEVELS) ^ np.arange(LEVELS) >> 1) >> np.arange(PLANES)[:, None] & 1).astype(np.uint8)
 """(plane, symbol)"""

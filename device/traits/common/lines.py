@@ -1,4 +1,4 @@
-"""What the palm and the veins share as traits: dark lines on skin, coded by their direction and matched elastically.
+"""Codes dark lines on skin by their direction and matches them elastically, for the palm and vein traits.
 
 The code is a soft form of Kong and Zhang's competitive code. Six line filters answer at each place, their answers are
 summed as vectors at twice the filters' angles, and the sum is scaled to about unit length, so a faint line counts
@@ -30,6 +30,8 @@ FAINTEST = 0.005
 
 @dataclass(frozen=True, repr=False)
 class Lines:
+    """The features of one picture of a hand: its skin, and the directions of the lines on it."""
+
     skin: Plane
     """The logarithm of the region's brightness, in which the strength of the light is only an offset."""
     field: Plane
@@ -76,14 +78,18 @@ def answers(skin: Plane, filters: Sequence[Plane]) -> Plane:
 
 
 def normalised(field: Plane, trusted: Plane, softness: float) -> Plane:
-    """Less the local mean, since a drift of direction that covers a whole area is common to most hands."""
+    """The field minus its local mean, because a drift of direction across a whole area is common to most hands."""
     weight, length = hand.resized(trusted, elastic.SIDE), np.linalg.norm(field, axis=0)
     field = field * weight / (length + softness * np.median(length[weight > 0.5]) + 1e-6)
     return np.array([plane - blur(plane, 5) for plane in field], np.float32)
 
 
 class LineTrait(Generic[Hand]):
-    """A template is the enrolled pictures' fields, and a score is the mean of a probe's correlations with them."""
+    """The base of the palm and vein traits.
+
+    A template holds the enrolled pictures' fields of line directions, and a score is the mean of a probe's correlations
+    with them.
+    """
 
     name: str
     same_hand: float

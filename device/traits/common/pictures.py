@@ -1,4 +1,4 @@
-"""What the camera's traits share in reading a picture."""
+"""Image helpers that the camera-based traits share."""
 
 from __future__ import annotations
 
@@ -17,7 +17,11 @@ def blur(plane: NDArray[Any], sigma: float) -> NDArray[np.float32]:
 
 
 def worst_quality(checks: Iterable[tuple[Any, float, float, str]]) -> float:
-    """Each check is (measured, limit, ample, advice): 0 at the limit, 1 when ample. Raises Unusable past a limit."""
+    """The lowest quality among the checks.
+
+    Each check is (measured, limit, ample, advice), and scores from 0 at its limit to 1 when ample. Raises Unusable,
+    with the advice, for a check that is past its limit.
+    """
     quality = 1.0
     for measured, limit, ample, advice in checks:
         quality = min(quality, float((measured - limit) / (ample - limit)))

@@ -1,4 +1,4 @@
-"""Keeps a template of gait or activity so that only a like sample can read it.
+"""Stores a gait or activity template so that only a similar sample can read it.
 
     symbols  = the enrolled measures, rounded, modulo 16
     cell     = height, and height over stride, each on a coarse grid
@@ -42,10 +42,12 @@ MOST_CLIPS = 12
 
 @dataclass(frozen=True, repr=False)
 class Motion:
+    """The features of one clip of a walk or a reach."""
+
     height: float
     stride: float
     measures: Floats
-    """In levels of the quantiser: the owner's differ by about one from day to day."""
+    """The measures in quantiser levels. One person's differ by about one level from day to day."""
     details: Floats
     """A row for each gait cycle or movement."""
     quality: float
@@ -92,7 +94,9 @@ def reveal(probe: Motion, stored: bytes) -> Floats | None:
 
 
 def _log_odds(measures: Floats) -> Floats:
-    """Student's t with four degrees of freedom, round the circle of levels: a few measures are always far out."""
+    """The log likelihood of each level, by Student's t with four degrees of freedom, as a few measures are always far
+    out.
+    """
     apart = (np.arange(ldpc.LEVELS)[:, None] - measures + ldpc.LEVELS / 2) % ldpc.LEVELS - ldpc.LEVELS / 2
     return -2.5 * np.log1p((apart / SPREAD) ** 2 / 4)
 
@@ -109,14 +113,14 @@ def _decrypt(cipher: AESGCM, sealed: bytes) -> bytes | None:
 
 
 class MotionTrait:
-    """What gait and activity share as traits. Neither has points in the vault."""
+    """The base of the gait and activity traits. Neither has points in the vault."""
 
     name: str
     same_person: float
     """The least that a clip for enrolment must score against the others."""
 
     def compare(self, probe: Floats, enrolled: Floats) -> float:
-        """Of two sets of details. Higher is more alike."""
+        """Scores a probe's details against the enrolled ones. Higher is more alike."""
         raise NotImplementedError
 
     def appraise(self, features: Motion) -> dict[str, float]:

@@ -91,7 +91,7 @@ def recover(probe: Tensor, helper: bytes) -> tuple[NDArray[np.uint16], NDArray[n
 
 
 def odds_of_many(probe: Tensor, helpers: Sequence[bytes]) -> NDArray[np.float64]:
-    """As `recover` gives them, a row for each helper."""
+    """The odds that `recover` would give, with a row for each helper."""
     signs = _signs(b"".join(helper[SALT_BYTES:] for helper in helpers)).reshape(len(helpers), -1)
     words = (probe.ravel() * signs[:, : POINTS * CHUNK]).reshape(-1, CHUNK)
     return _odds(words @ CODEBOOK.T).reshape(-1, POINTS)

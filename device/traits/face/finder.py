@@ -1,4 +1,4 @@
-"""From a picture to its nearest face, upright and at the network's size."""
+"""Finds the nearest face in a picture, and crops it upright at the size that the network takes."""
 
 from __future__ import annotations
 
@@ -32,20 +32,24 @@ FAINTEST = -0.3
 
 @dataclass(frozen=True, repr=False)
 class Face:
+    """A face that was found, as an aligned crop."""
+
     chip: Image
     eye_span: float
     """Pixels between the outer corners of the eyes, before the face was scaled."""
     confidence: float
 
 
-class Finder:
+class FaceFinder:
+    """Finds and aligns faces with dlib's detector and its five-point landmark model."""
+
     def __init__(self, models_dir: Path) -> None:
-        models.read(models_dir, models.LANDMARKS)  # verifies it: dlib loads only by path
+        models.read(models_dir, models.LANDMARKS)  # checks the file's hash, as dlib can load it only by path
         self._landmarks = dlib.shape_predictor(str(models_dir / models.LANDMARKS.name))
         self._detector = dlib.get_frontal_face_detector()
 
     def nearest(self, pixels: Image) -> Face:
-        """Raises Unusable."""
+        """The largest face in the picture. Raises Unusable if there is none."""
         if min(pixels.shape[:2]) < max(SHORTEST_SIDE, max(pixels.shape[:2]) / 20):
             raise Unusable("the picture is too small or too narrow to hold a face: use a larger one")
         if _area(pixels) > WORKING_AREA:
@@ -60,7 +64,7 @@ class Finder:
         return Face(dlib.get_face_chip(rgb, shape, CHIP), eye_span, confidence)
 
     def _detect(self, grey: Image) -> tuple[dlib.rectangle, float]:
-        """The largest sure find or, failing that, the least doubtful one."""
+        """The largest confident detection or, if there is none, the most confident one, with its confidence."""
         finds = []
         for view in _views(grey):
             boxes, confidences, _ = self._detector.run(np.pad(view, MARGIN, mode="edge"), 0, FAINTEST)
@@ -77,7 +81,10 @@ class Finder:
 
 
 def _views(grey: Image) -> Iterator[Image]:
-    """The cheap view comes first. It misses only far faces, so a find there need not wait for the other."""
+    """The scaled pictures to search, smallest first.
+
+    The small one misses only distant faces, so a find there is final.
+    """
     area = min(max(_area(grey), CROP_AREA), QUICK_AREA)
     yield _resize(grey, area)
     yield _resize(grey, 4 * area)

@@ -1,4 +1,4 @@
-"""Installing and verifying dlib's two face models (Davis King, CC0)."""
+"""Installs and verifies dlib's two face models (Davis King, CC0)."""
 
 from __future__ import annotations
 
@@ -20,11 +20,13 @@ TIMEOUT_S = 30
 BLOCK = 1 << 16
 
 Progress = Callable[[str, int, int], None]
-"""Told a file's name, the bytes downloaded so far, and the bytes expected (0 if the server does not say)."""
+"""A callback that takes a file's name, the bytes downloaded so far, and the bytes expected (0 if unknown)."""
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelFile:
+    """The name, size and hash of one model file."""
+
     name: str
     size: int
     sha256: str
@@ -38,12 +40,12 @@ class Model:
         return hashlib.sha256(content).hexdigest() == self.sha256
 
 
-RESNET = Model(
+RESNET = ModelFile(
     "dlib_face_recognition_resnet_model_v1.dat",
     22_466_066,
     "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
 )
-LANDMARKS = Model(
+LANDMARKS = ModelFile(
     "shape_predictor_5_face_landmarks.dat",
     9_150_489,
     "c4b1e9804792707d3a405c2c16a80a20269e6675021f64a41d30fffafbc41888",
@@ -56,7 +58,7 @@ def installed(directory: Path) -> bool:
     return all(_intact(directory, model) for model in MODELS)
 
 
-def read(directory: Path, model: Model) -> bytes:
+def read(directory: Path, model: ModelFile) -> bytes:
     """An installed model's verified content."""
     path = directory / model.name
     try:
@@ -89,19 +91,19 @@ def fetch(
         _install(destination / model.name, content)
 
 
-def _intact(directory: Path, model: Model) -> bool:
+def _intact(directory: Path, model: ModelFile) -> bool:
     try:
         return model.matches(_read_file(directory / model.name, model))
     except OSError:
         return False
 
 
-def _read_file(path: Path, model: Model) -> bytes:
+def _read_file(path: Path, model: ModelFile) -> bytes:
     with path.open("rb") as file:
         return file.read(model.limit)
 
 
-def _copy(source: Path, model: Model) -> tuple[str, bytes]:
+def _copy(source: Path, model: ModelFile) -> tuple[str, bytes]:
     try:
         for path in (source / model.name, source / f"{model.name}.bz2"):
             if path.is_file():
@@ -111,7 +113,7 @@ def _copy(source: Path, model: Model) -> tuple[str, bytes]:
     raise DoorvaultError(f"found neither {model.name} nor {model.name}.bz2 in {source}")
 
 
-def _download(url: str, model: Model, progress: Progress | None) -> bytes:
+def _download(url: str, model: ModelFile, progress: Progress | None) -> bytes:
     content = bytearray()
     try:
         with urlopen(url, timeout=TIMEOUT_S) as response:
@@ -128,7 +130,7 @@ def _download(url: str, model: Model, progress: Progress | None) -> bytes:
     return bytes(content)
 
 
-def _decompress(origin: str, packed: bytes, model: Model) -> bytes:
+def _decompress(origin: str, packed: bytes, model: ModelFile) -> bytes:
     try:
         with bz2.open(io.BytesIO(packed)) as file:
             content = file.read(model.size + 1)

@@ -22,6 +22,8 @@ HALVING_BLOCKS = (3, 7, 10, 13)
 
 @dataclass(frozen=True)
 class Convolution:
+    """One convolutional layer of the network."""
+
     side: int
     weights: Tensor
     """(side × side × inputs, outputs), with the batch normalisation that follows folded in."""
@@ -37,6 +39,8 @@ class Convolution:
 
 
 class Network:
+    """The neural network that turns an aligned face into an embedding."""
+
     def __init__(self, model: bytes) -> None:
         """`model` must have been verified: layers are found by their tags, which is sound only for the known file."""
         self._stem, *rest = _convolutions(model)

@@ -16,7 +16,8 @@ def assess(face: Face) -> float:
     """From 0 to 1, set by the worst fault. Raises Unusable, with advice, for a fault that is past its limit."""
     grey = cv2.cvtColor(face.chip, cv2.COLOR_RGB2GRAY)[FEATURES].astype(np.float32)
     fine, middle, coarse = (cv2.GaussianBlur(grey, (0, 0), sigma) for sigma in (1, 2, 4))
-    # A ratio of two octaves, and the highlights instead of the mean, so that neither measure follows skin tone far.
+    # Sharpness is a ratio of two octaves, and brightness is taken from the highlights, so that skin tone affects
+    # neither much.
     sharpness = np.std(fine - middle) / (np.std(middle - coarse) + 1e-6)
     highlights = np.percentile(grey, 95)
 

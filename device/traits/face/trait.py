@@ -1,4 +1,4 @@
-"""The face behind the trait interface."""
+"""The face trait. It adds evidence and three vault points, and cannot open a vault alone."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 from device.traits.base import Enrolment, Sample, Selection, Unusable
 from device.traits.face import commitment, models
 from device.traits.face.commitment import POINTS
-from device.traits.face.finder import Finder
+from device.traits.face.finder import FaceFinder
 from device.traits.face.network import Network, Tensor
 from device.traits.face.quality import assess
 
@@ -30,16 +30,20 @@ BATCH = 16  # records, whose correlations stay in the processor's cache
 
 @dataclass(frozen=True, repr=False)
 class FaceFeatures:
+    """The embedding of one picture of a face, and the picture's quality."""
+
     embedding: Tensor
     quality: float
 
 
 class FaceTrait:
+    """Extracts, enrols and scores faces."""
+
     version = VERSION
 
     def __init__(self, models_dir: Path) -> None:
         self._network = Network(models.read(models_dir, models.RESNET))
-        self._finder = Finder(models_dir)
+        self._finder = FaceFinder(models_dir)
 
     def extract(self, sample: Sample) -> FaceFeatures:
         face = self._finder.nearest(sample.pixels)
@@ -84,7 +88,7 @@ class FaceTrait:
 
 
 def _evidence(odds: np.ndarray) -> np.ndarray:
-    """Only the owner's picture decodes each word by a wide margin."""
+    """The evidence that a probe is the owner's, from its decoding odds. Only the owner decodes by a wide margin."""
     return np.log(odds / (1 - odds + 1e-9)).sum(axis=-1) / 2 - POINTS
 
 

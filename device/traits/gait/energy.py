@@ -23,12 +23,14 @@ SHINS = slice(ROWS * 3 // 4, None)
 
 @dataclass(frozen=True, repr=False)
 class Cycles:
+    """The gait cycles found in one walk."""
+
     energy: Images
     """A cycle's mean silhouette, for each cycle. A cycle is two steps, and one starts at every step."""
     stride: float
     """How far apart the shins get, in heights of the walker."""
     rhythm: float
-    """The share of their spread's variance that one steady beat explains."""
+    """How regular the walk is: the share of the variance in the legs' spread that one steady rhythm explains."""
 
 
 def find_cycles(silhouettes: Images, fps: float) -> Cycles:
@@ -63,7 +65,7 @@ def _spread(silhouettes: Images) -> Floats:
 
 
 def _walking(spread: Floats, fps: float) -> slice:
-    """Without any standing still before or after."""
+    """The frames in which the person is walking, without any standing still before or after."""
     change = np.abs(np.diff(spread))
     moving, margin = np.flatnonzero(change >= 0.3 * change.max()), round(0.1 * fps)
     return slice(max(moving[0] - margin, 0), moving[-1] + margin + 2)

@@ -20,16 +20,19 @@ NOBODY = "nobody walks through the clip: cross the camera's view from side to si
 
 
 @dataclass(frozen=True, repr=False)
-class Walk:
-    """The longest run of frames that show a whole person."""
+class WalkSilhouettes:
+    """A walker's silhouettes, from the longest run of frames that show the whole person."""
 
     silhouettes: NDArray[np.float32]
     """(frames, ROWS, COLUMNS), from 0 to 1, walking to the right."""
     height: float
-    """In heights of the camera. A level camera has the horizon on its middle row, so distance cancels out."""
+    """The walker's height, as a multiple of the camera's.
+
+    A level camera has the horizon on its middle row, so the distance cancels out.
+    """
 
 
-def find_walk(frames: Frames) -> Walk:
+def find_walk(frames: Frames) -> WalkSilhouettes:
     if len(frames) < FEWEST_FRAMES:
         raise Unusable(NOBODY)
     bodies = [_body(mask) for mask in _foreground(frames)]
@@ -43,7 +46,7 @@ def find_walk(frames: Frames) -> Walk:
     silhouettes = np.array([_scaled(*each) for each in zip(masks, tops, feet, middles, strict=True)])
     below_horizon = np.maximum(feet - frames.shape[1] / 2, (feet - tops) / 8)
     height = float(np.median((feet - tops) / below_horizon))
-    return Walk(silhouettes if middles[-1] >= middles[0] - 2 else silhouettes[..., ::-1], height)
+    return WalkSilhouettes(silhouettes if middles[-1] >= middles[0] - 2 else silhouettes[..., ::-1], height)
 
 
 def _foreground(frames: Frames) -> NDArray[np.bool_]:
@@ -56,7 +59,7 @@ def _foreground(frames: Frames) -> NDArray[np.bool_]:
     steady = frames.astype(np.int16) - level.astype(np.int16)[:, None, None]
     changes = np.abs(np.diff(steady, axis=0))
     least = max(LEAST_CHANGE, 4 * np.median(changes[:, ::4, ::4]))
-    # Someone who waits at the door would become the background, so only frames with movement in them make it.
+    # Only frames with movement count towards the background, or someone who waits at the door would become part of it.
     moved = (changes > 2 * least).sum(axis=(1, 2))
     moving = steady[1:][moved > max(0.15 * np.quantile(moved, 0.9), LEAST_HEIGHT)]
     if len(moving) < 3:

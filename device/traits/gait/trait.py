@@ -1,4 +1,4 @@
-"""Gait behind the trait interface. It is supporting evidence, and opens nothing."""
+"""The gait trait. It adds evidence, and cannot open a vault."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ MOST_CYCLES = 8
 
 
 class GaitTrait(MotionTrait):
+    """Recognises a walk by the energy images of its gait cycles."""
+
     version = "gait-energy-1/ldpc-1"
     name = "gait"
     same_person = 1.2

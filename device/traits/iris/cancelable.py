@@ -14,6 +14,8 @@ BITS = 2048
 
 
 class CancelableIris:
+    """Makes and compares iris templates that can be revoked by changing the key."""
+
     def __init__(self, key: bytes) -> None:
         self.transform = Transform(key, "iris", int(np.prod(SHAPE)), BITS)
 
@@ -24,11 +26,12 @@ class CancelableIris:
         return self.transform.read(self.transform.protect(vectors(iris, TURNS.tolist())))
 
     def scores(self, probe: Protected, template: Protected) -> Vectors:
-        """One for each matcher, at its best turn."""
+        """A score for each of the two matchers, at the rotation that suits it best."""
         return probe.agreement(template).max(axis=(1, 2))
 
 
 def vectors(iris: Iris, turns: Sequence[int] = (0,)) -> Vectors:
-    # Unlike bits, the responses do not tie for the largest sum. Clipping them mutes a stray lash.
+    # The filter responses are used because bits would tie for the largest sum. Clipping limits the effect of a stray
+    # lash.
     clipped = iris.responses.clip(-2, 2)
     return np.array([np.roll(clipped, turn, axis=-1)[..., ::2].ravel() for turn in turns])

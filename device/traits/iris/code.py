@@ -68,7 +68,10 @@ def compare(probe: Plane, stored: Plane) -> tuple[float, int]:
 
 
 def merge(responses: Sequence[Plane], turns: Sequence[int]) -> Plane:
-    """The mean at the stored size. What few samples saw, or they disagree on, comes out small and is then masked."""
+    """The mean of the aligned responses, at the stored size.
+
+    Where few samples saw the iris, or they disagree, the mean is small and is later masked.
+    """
     return np.mean([np.roll(one, turn, axis=-1)[..., ::2] for one, turn in zip(responses, turns, strict=True)], axis=0)
 
 

@@ -27,13 +27,16 @@ SCHEME = "bch31-1"
 BLOCK = 31
 SALT_BYTES = 16
 OFFSET = 15  # the bit of a stored place that holds the offset
-STRONG = 3.5  # a response is no surer for being larger than this
+STRONG = 3.5  # responses are capped here, as a larger one is no more reliable
 SHARPNESS = 0.7
 """Half the log-odds that an enrolled bit agrees with the owner's response, for each unit of that response."""
 
 
 def _words() -> Plane:
-    """A row a message, with −1 for a set bit: nought, each shift of x⁵ + x² + 1's sequence, and their complements."""
+    """The codewords, a row for each message, with −1 for a set bit.
+
+    They are zero, each shift of the sequence of x⁵ + x² + 1, and their complements.
+    """
     sequence = [1, 0, 0, 0, 0]
     while len(sequence) < BLOCK:
         sequence.append(sequence[-3] ^ sequence[-5])
@@ -75,7 +78,10 @@ def read_helper(helper: bytes) -> tuple[NDArray[np.intp], Plane]:
 
 
 def _unrelated_bits(enrolled: Plane, count: int) -> list[int]:
-    """Takes the strongest bit again and again, each time marking down those that correlate with it."""
+    """Picks strong, weakly correlated bits.
+
+    It repeatedly takes the strongest, and penalises those that correlate with it.
+    """
     shared = _autocorrelation(enrolled) ** 2
     aloofness = 1100 / max(count, 6 * BLOCK)  # the more bits are wanted, the closer they must lie
     merit, places = np.log(np.abs(enrolled).clip(1e-30, STRONG)), []
@@ -88,7 +94,10 @@ def _unrelated_bits(enrolled: Plane, count: int) -> list[int]:
 
 
 def _autocorrelation(enrolled: Plane) -> NDArray[np.float64]:
-    """By one bit's plane, another's, and the rings and columns from the first to the second. Nought far off."""
+    """The correlation of two bits, indexed by their planes and by the rings and columns between them.
+
+    It is 0 far off.
+    """
     padded = (2 * SHAPE[1], SHAPE[2])
     spectra = np.fft.rfft2(enrolled / np.linalg.norm(enrolled, axis=(1, 2), keepdims=True), padded)
     correlation = np.fft.irfft2(spectra * spectra[:, None].conj(), padded)

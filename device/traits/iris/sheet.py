@@ -24,6 +24,8 @@ STRAY = 3.0  # standard deviations from the iris's own shade
 
 @dataclass(frozen=True, repr=False)
 class Sheet:
+    """An iris unrolled into a rectangle, with a mask of the parts that are clear."""
+
     texture: Plane
     """The logarithm of brightness, less the lighting and each ring's own shade."""
     clear: Mask
@@ -57,7 +59,7 @@ BASIS = _basis()
 
 
 def _flatten(light: Plane, clear: Mask) -> tuple[Plane, float]:
-    """What a robust fit of BASIS leaves, and its standard deviation."""
+    """The residual of a robust fit of BASIS to the brightness, and the residual's standard deviation."""
     if not clear.any():
         return light, 1.0
     basis, values = BASIS[clear], light[clear] - np.median(light[clear])
@@ -82,7 +84,10 @@ PARABOLAS = _parabolas()
 
 
 def _between_lids(eye: Eye, places: NDArray[np.complex128], foreign: Plane) -> Mask:
-    """Each lid is the parabola that cuts off most of what is foreign, which is negative for what looks like iris."""
+    """The mask between the lids.
+
+    Each lid is the parabola that cuts off the most `foreign`, which is negative on the iris.
+    """
     limbus = eye.limbus
     x, y = (places.real - limbus.x) / limbus.radius, (places.imag - limbus.y) / (limbus.radius * limbus.aspect)
     column = np.clip((x + 1) * LID_COLUMNS / 2, 0, LID_COLUMNS - 1).astype(np.intp)

@@ -1,4 +1,4 @@
-"""The iris behind the trait interface."""
+"""The iris trait. It adds evidence and a few vault points, and cannot open a vault alone."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ from device.traits.iris.sheet import unroll
 
 SAME_EYE = 18.0
 ENROLMENT_QUALITY = 0.25
-BLOCKS, STRENGTH = 12, 9  # of a vault that has no other trait
+BLOCKS, STRENGTH = 12, 9  # for a vault that has no other trait
 
 
 @dataclass(frozen=True, repr=False)
 class Iris:
+    """The filter responses of one picture of an iris, and the picture's quality."""
+
     responses: Plane
     quality: float
 
@@ -35,6 +37,8 @@ class Iris:
 
 
 class IrisTrait:
+    """Extracts, enrols and scores irises."""
+
     version = f"log-gabor-1/{salting.SCHEME}"
 
     def extract(self, sample: Sample) -> Iris:
@@ -69,7 +73,7 @@ class IrisTrait:
 
 
 def merge(samples: Sequence[Iris]) -> Plane:
-    """Raises Unusable unless the samples are of one eye."""
+    """The samples' mean responses. Raises Unusable unless the samples are of one eye."""
     compared = np.array([[code.compare(a.turned, b.bits[..., ::2]) for b in samples] for a in samples])
     reference = reference_of(compared.reshape(len(samples), len(samples), 2)[..., 0], SAME_EYE)
     return code.merge([sample.responses for sample in samples], compared[:, reference, 1].astype(int).tolist())

@@ -54,6 +54,8 @@ GENERATOR = _public_bits(b"code", MESSAGE, LENGTH)
 
 @dataclass(frozen=True, repr=False)
 class Helper:
+    """A palm's helper data, which is stored outside the vault's seal."""
+
     salt: bytes
     pilot: Plane
     chosen: NDArray[np.intp]

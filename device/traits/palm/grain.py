@@ -54,13 +54,15 @@ BANDS = _bands()
 
 
 def flatten(reading: Plane) -> Plane:
-    """Evens out the spectrum at each place. Where creases run one way, a sample would else foretell its neighbours."""
+    """Evens out the local spectrum. Otherwise, where creases run one way, a sample would predict its neighbours."""
     parts = np.fft.ifft2(np.fft.fft2(_unit(reading).reshape(CELLS, CELLS)) * BANDS).real
     power = np.array([blur(part**2, 3) / np.mean(band**2) for part, band in zip(parts, BANDS, strict=True)])
     return _unit((parts / np.sqrt(power + 0.15)).sum(axis=0).ravel())
 
 
 class Grain:
+    """The fine creases of one palm, which can be read in any pose."""
+
     def __init__(self, skin: Plane) -> None:
         band = blur(skin, 0.9) - blur(skin, 1.6)
         local = np.sqrt(blur(band**2, 5))
@@ -71,7 +73,7 @@ class Grain:
         self._soft = np.dstack([soft, across, down])
 
     def read(self, places: Places = GRID) -> Plane:
-        """With a mean square of 1."""
+        """The creases at these positions, scaled to a mean square of 1."""
         return _unit(_at(self._sharp, places))
 
     def expect(self, places: Places) -> Plane:
@@ -83,7 +85,7 @@ class Grain:
         return np.array([_unit(_windows(view)) @ patterns.T / DIMENSIONS for view in self._views], np.float32)
 
     def align(self, basis: Plane, target: Plane) -> tuple[Places, float]:
-        """Where the coordinates in `basis`, which is orthonormal, correlate best with `target`, and how well."""
+        """The positions where the coordinates in the orthonormal `basis` best match `target`, and how well."""
         fits = self.fits((target @ basis)[None])[..., 0]
         shifts = _lattice(2 * REACH + 1, PITCH / 2).ravel()
         starts = (POSES[pose] * (GRID + shifts[fits[pose].argmax()]) for pose in fits.max(axis=1).argsort()[-STARTS:])

@@ -18,7 +18,7 @@ WIDEST_VALLEY = np.radians(65)
 
 
 def find_region(sample: Sample) -> Plane:
-    """With the fingers above it."""
+    """The square region of the palm, turned so that the fingers are above it."""
     grey = hand.grey(sample, "palm")
     for plane, least_contrast in _views(sample.pixels, grey):
         if (outline := hand.outline(plane, least_contrast)) and (square := _square(outline)):

@@ -1,4 +1,4 @@
-"""The palm behind the trait interface."""
+"""The palm trait. A palm can open a vault in place of a finger, or add evidence to a finger's."""
 
 from __future__ import annotations
 
@@ -26,18 +26,22 @@ FILTERS = lines.line_filters(width=1.1, length=2.8)
 CHANNELS = np.vstack([lines.DOUBLED, np.full(len(FILTERS), 0.5, np.float32)])
 """A line's direction, and whether it is dark or bright."""
 WHOLE = np.ones((hand.REGION, hand.REGION), np.float32)
-SEARCHED = 21.0  # nats that the best of all poses earns by chance
-COPY = 0.94  # of a digest's bits
+SEARCHED = 21.0  # the evidence, in nats, that searching all poses gives by chance
+COPY = 0.94  # a picture is a copy if this share of its digest's bits agree
 
 
 @dataclass(frozen=True, repr=False)
 class Palm(Lines):
+    """The features of one picture of a palm: its lines and its fine creases."""
+
     @cached_property
     def grain(self) -> Grain:
         return Grain(self.skin)
 
 
 class PilotIndex:
+    """Ranks vaults for a probe, by the pilot coordinates in their helper data."""
+
     def __init__(self) -> None:
         self._patterns: dict[Hashable, Plane] = {}
 
@@ -55,12 +59,14 @@ class PilotIndex:
 
 
 class PalmTrait(LineTrait[Palm]):
+    """Extracts, enrols and scores palms."""
+
     version = "palm-lines-1/grain-1"
     name = "palm"
     same_hand = 0.25
     clear = 0.018
     floor = 0.22
-    """A stranger's palm must reach it in under 5 comparisons in a million: docs/internals/hand.md has the figure."""
+    """The lowest score accepted. A stranger must reach it under 5 times in a million (docs/internals/hand.md)."""
 
     def extract(self, sample: Sample) -> Palm:
         skin = lines.log_skin(find_region(sample))
@@ -86,7 +92,7 @@ class PalmTrait(LineTrait[Palm]):
         return Enrolment(b"".join(map(self.template, samples)), helper.pack(), np.ones(POINTS, bool), masks, POINTS)
 
     def mean_reading(self, samples: Sequence[Palm]) -> Plane:
-        """In the pose of the sample that is most like the others."""
+        """The mean of the samples' readings, in the pose of the sample that is most like the others."""
         central = samples[int(self.agreement(samples).sum(axis=1).argmax())].grain.read()
         whole = np.eye(DIMENSIONS, dtype=np.float32)
         mean = np.mean([palm.grain.read(palm.grain.align(whole, central)[0]) for palm in samples], axis=0)

@@ -1,4 +1,4 @@
-"""The stronger matcher: which way lid folds, lashes and brow run in each small cell, less the way they do on average.
+"""Matches the directions of lid folds, lashes and brow in each small cell, after subtracting the average eye's.
 
 A map's axes are the channel, the row and the column, and it is 0 outside the picture. Directions are doubled and
 quadrupled, so that an edge counts the same whichever side is lit.

@@ -1,4 +1,4 @@
-"""The region round the eye behind the trait interface. It shows in any photograph, so it never has vault points."""
+"""The periocular trait: the region round the eye. It shows in any photograph, so it never has vault points."""
 
 from __future__ import annotations
 
@@ -23,7 +23,9 @@ TOO_NEAR = "too little shows round the eye: move back a little, and bring the ey
 
 
 @dataclass(frozen=True, repr=False)
-class Surround:
+class PeriocularFeatures:
+    """The features of the region round one eye."""
+
     folds: Plane
     peculiar: Plane
 
@@ -37,37 +39,39 @@ class Surround:
 
 
 class PeriocularTrait:
+    """Extracts, enrols and scores the region round the eye."""
+
     version = "folds-1"
-    """Templates keep the average eye in, so it can be fitted afresh without a new version."""
+    """Templates are stored before the average eye is subtracted, so refitting that needs no new version."""
 
     def __init__(self, population: Path = POPULATION) -> None:
         left = _from_steps(json.loads(population.read_text())["left_half"])
         self._average = np.concatenate([left, folds.mirrored(left)], axis=2)
 
-    def extract(self, sample: Sample) -> Surround:
+    def extract(self, sample: Sample) -> PeriocularFeatures:
         found = folds.fold_map(find_eye(sample))
-        surround = Surround(found, folds.peculiar(found, self._average))
+        surround = PeriocularFeatures(found, folds.peculiar(found, self._average))
         if surround.in_view < LEAST_IN_VIEW:
             raise Unusable(TOO_NEAR)
         return surround
 
-    def appraise(self, features: Surround) -> dict[str, float]:
+    def appraise(self, features: PeriocularFeatures) -> dict[str, float]:
         if features.in_view < ENROLMENT_IN_VIEW:
             raise Unusable(TOO_NEAR)
         return {"quality": round(min(features.in_view / AMPLE_IN_VIEW, 1), 2)}
 
-    def enrol(self, samples: Sequence[Surround], most_points: int | None = None) -> Enrolment:
+    def enrol(self, samples: Sequence[PeriocularFeatures], most_points: int | None = None) -> Enrolment:
         reference_of(np.array([[folds.compare(a.slipped, b.peculiar) for b in samples] for a in samples]), SAME_EYE)
         self.appraise(max(samples, key=lambda sample: sample.in_view))
         return Enrolment.without_points(_pack(folds.mean_map(np.array([sample.folds for sample in samples]))))
 
-    def template(self, probe: Surround) -> bytes:
+    def template(self, probe: PeriocularFeatures) -> bytes:
         return _pack(probe.folds)
 
-    def select(self, probe: Surround, helper: bytes) -> Selection:
+    def select(self, probe: PeriocularFeatures, helper: bytes) -> Selection:
         return Selection.without_points()
 
-    def score(self, probe: Surround, template: bytes, /) -> float:
+    def score(self, probe: PeriocularFeatures, template: bytes, /) -> float:
         """About 0.25 for a stranger and 0.8 for the owner."""
         stored = _from_steps(np.frombuffer(template, np.int8)).reshape(self._average.shape)
         return folds.compare(probe.slipped, folds.peculiar(stored, self._average))

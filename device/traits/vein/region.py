@@ -37,7 +37,7 @@ def find_region(sample: Sample) -> tuple[Plane, Plane]:
 
 
 def _forward(outline: hand.Outline) -> complex | None:
-    """From where the arm enters the frame towards the knuckles. Down the frame, if no arm is seen."""
+    """The direction from where the arm enters the frame to the knuckles, or down the frame if no arm is seen."""
     contour, (rows, columns) = outline.contour, outline.depth.shape
     at_edge = np.isin(contour.real, (0, columns - 1)) | np.isin(contour.imag, (0, rows - 1))
     if at_edge.mean() > MOST_AT_EDGE:
@@ -49,7 +49,7 @@ def _forward(outline: hand.Outline) -> complex | None:
 
 
 def _centre(outline: hand.Outline, forward: complex) -> complex:
-    """A wrist can be as wide as the hand, so of the deep places those nearest the knuckles are taken."""
+    """The middle of the back of the hand. A wrist can be as wide, so the wide place nearest the knuckles is taken."""
     y, x = np.nonzero(outline.depth > 0.8 * outline.radius)
     deep = x + 1j * y
     along = (deep / forward).real

@@ -1,4 +1,4 @@
-"""The veins on the back of a hand behind the trait interface. They support a finger, and open no vault."""
+"""The vein trait: the veins on the back of a hand. It adds evidence, and cannot open a vault."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ FILTERS = lines.line_filters(width=1.5, length=3)
 
 
 class VeinTrait(LineTrait[Lines]):
+    """Extracts, enrols and scores the veins on the back of a hand."""
+
     version = "vein-lines-1"
     name = "vein pattern"
     same_hand = 0.32

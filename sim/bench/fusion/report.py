@@ -27,6 +27,8 @@ STYLE: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": 
 
 @dataclass(frozen=True)
 class Table:
+    """One table of the report, with a sentence on its method."""
+
     title: str
     method: str
     header: list[str]

@@ -33,7 +33,10 @@ Series = dict[str, list]
 
 @dataclass
 class Results:
-    """Each measure holds, for each rule, a value from every split. A matcher alone goes by its name in brackets."""
+    """The measurements of each rule, with a value from every split.
+
+    A single matcher is listed by its name in brackets.
+    """
 
     far: float
     measures: dict[str, Series] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
@@ -66,7 +69,7 @@ def supported_rate(table: Comparisons) -> float:
 
 
 def _trainings(table: Comparisons) -> dict[str, Training]:
-    """The densities are fitted once for all rules."""
+    """The training data, prepared once so that all rules share the fitted densities."""
     shared = prepare(table, Choices())
     rules = (rule for rule in VERIFICATION if rule != "quality-lr" or table.qualities)
     return {rule: prepare(table, Choices(), kernels) if rule == "copula-lr" else shared for rule in rules}
@@ -94,7 +97,9 @@ def _accepted_at(statistic: Floats, genuine: Flags, rates: list[float]) -> Float
 
 
 def _by_people(results: Results, table: Comparisons, half: Flags) -> None:
-    """As `calibrate` and `decide` would be used: nothing about the test's people is known when thresholds are set."""
+    """Measures the rules as `calibrate` and `decide` would be used, with thresholds set on other people than the
+    test's.
+    """
     train, test = (table[side[table.probes] & side[table.references]] for side in (half, ~half))
     if min(train.genuine.sum(), test.genuine.sum()) < FEWEST or test.genuine.all():
         raise DoorvaultError(f"there are under {FEWEST} genuine rows, or no impostor rows")

@@ -21,11 +21,11 @@ from device.traits.base import Sample, Unusable
 from device.traits.common.elastic import Plane
 from device.traits.common.eye import find_eye
 from device.traits.palm.region import find_region as find_palm
-from device.traits.periocular.lbp import lbp_histograms
-from device.traits.periocular.region import region as around_eye
 from device.traits.vein.region import find_region as find_back
 from sim.bench.common import sets
 from sim.bench.common.rates import table
+from sim.bench.traits.iris.lbp import lbp_histograms
+from sim.bench.traits.iris.lbp import region as around_eye
 from sim.synthetic.bodies import palm, periocular, vein
 
 SIDE, REDUCED = 150, 15

@@ -28,7 +28,7 @@ CHAFF, K = 500, 11
 WAVELENGTH = 18
 BY_RING = np.arange(BLOCKS * BITS).reshape(SHAPE).transpose(1, 0, 2).reshape(BLOCKS, BITS)
 INTERLEAVED = np.random.default_rng(0).permutation(BLOCKS * BITS).reshape(BLOCKS, BITS)
-HOPELESS = 3.5  # standard deviations: one of the 65,535 wrong words all but always fits better than this
+HOPELESS = 3.5  # standard deviations; below this, one of the 65,535 wrong words almost always fits better
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,6 +49,8 @@ def fine_code(sheet: Sheet) -> Fine:
 
 @dataclass(frozen=True, repr=False)
 class Salted:
+    """An enrolled iris: its salted blocks, and the vault that their messages open."""
+
     offsets: Plane
     abscissae: set[int]
     vault: Locked
@@ -58,14 +60,16 @@ class Salted:
 
 @dataclass(frozen=True, repr=False)
 class Scheme:
+    """One variant of the cryptosystem."""
+
     places: Numbers
     shifts: Sequence[int]
-    """In degrees."""
+    """The rotations to try, in degrees."""
     masked: bool = False
     """Masked bits and the padding are erasures, and the code's own share of the other bits may be wrong."""
 
     def blocks(self, pictures: Sequence[Fine], turns: Sequence[float]) -> Plane:
-        """Of the pictures' mean, each turned by so many degrees."""
+        """The blocks of the pictures' mean iriscode, after rotating each picture by its number of degrees."""
         seen = [one.responses * one.clear if self.masked else one.responses for one in pictures]
         mean = np.mean([np.roll(one, round(turn), axis=2) for one, turn in zip(seen, turns, strict=True)], axis=0)
         bits = quantise(mean) if self.masked else np.where(mean < 0, -1, 1)

@@ -37,6 +37,8 @@ FMR = 1e-3
 
 @dataclass(frozen=True)
 class Kind:
+    """One trait's cancelable scheme, and the plain matchers that it is compared with."""
+
     scheme: type[irises.CancelableIris | fingers.CancelableFinger]
     plain: Callable[[Any, Any], float]
     """The door's own matcher."""
@@ -130,7 +132,7 @@ def _cross_validated(columns: dict[str, Floats]) -> list[tuple[Floats, Floats]]:
 
 
 def _revocation(scores: dict[str, Floats]) -> list[str]:
-    """By the signs, at the threshold for FMR."""
+    """Measures linking and forgery under a new key, with the signs matcher at the threshold for FMR."""
     threshold = np.quantile(classes(scores["signs"])[1], 1 - FMR)
     tried = [classes(scores[name]) for name in ("revoked", "forged")]
     return [f"{rate:.1%}" for both in tried for rate in (equal_error_rate(*both), np.mean(both[0] > threshold))]
@@ -143,7 +145,7 @@ def _inverted(transform: Transform, template: Protected, features: int) -> Vecto
 
 
 def _bare(vectors: Vectors) -> Protected:
-    """In place of signs, the vectors themselves, scaled so that their agreement is their cosine."""
+    """The untransformed vectors in the form of a template, scaled so that their agreement is their cosine."""
     scaled = (vectors / np.sqrt((vectors**2).mean(axis=1, keepdims=True))).astype(np.float32)
     return Protected(scaled, scaled[:, :1])
 

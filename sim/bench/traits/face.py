@@ -19,7 +19,7 @@ from device.inputs.images import read_sample
 from device.traits.base import Sample, Unusable
 from device.traits.face import commitment, models
 from device.traits.face.commitment import CHUNK, CODEBOOK, POINTS
-from device.traits.face.finder import Finder
+from device.traits.face.finder import FaceFinder
 from device.traits.face.network import Network, Tensor
 from device.traits.face.trait import FaceFeatures, FaceTrait
 from sim.bench.common.rates import equal_error_rate
@@ -32,6 +32,8 @@ FEWEST_SUBJECTS = 4
 
 @dataclass(frozen=True, repr=False)
 class Subject:
+    """One person's pictures, and the data set that they come from."""
+
     collection: str
     pictures: list[FaceFeatures]
 
@@ -42,7 +44,7 @@ class Subject:
 
 @dataclass
 class Trials:
-    """An entry for each probe against a record."""
+    """The results of many trials, with an entry for each probe against a record."""
 
     right: list[NDArray[np.bool_]] = field(default_factory=list)
     odds: list[NDArray[np.float64]] = field(default_factory=list)
@@ -133,7 +135,7 @@ def guesses_without_a_face(subjects: list[Subject]) -> list[int]:
 def speed(trait: FaceTrait) -> dict[str, float]:
     """Median milliseconds on one thread, and the largest difference between the two embeddings."""
     frame = Sample(portrait(0, 0))
-    chip = Finder(models_dir()).nearest(frame.pixels).chip
+    chip = FaceFinder(models_dir()).nearest(frame.pixels).chip
     network = Network(models.read(models_dir(), models.RESNET))
     peer = dlib.face_recognition_model_v1(str(models_dir() / models.RESNET.name))
     features = trait.extract(frame)

@@ -27,7 +27,7 @@ from sim.synthetic.bodies import activity, gait
 GAIT, ACTIVITY = GaitTrait(), ActivityTrait()
 GENERATED, TAKES, ENROLLED = 60, 6, 3
 SECONDS, EVIDENCE = 0.1, 2.0
-"""Neither delays anyone. Rendered walkers, and ten real people, vouch for no more than two nats."""
+"""Neither trait delays anyone. Rendered walkers and ten real people support no more than two nats of evidence."""
 REACHES = ("throw", "push", "pull")  # of UTKinect's actions, those most like reaching for a door
 AROUND = 15  # frames that a clip has before and after its action
 
@@ -110,6 +110,9 @@ def _secrecy(run: Trials) -> list[str]:
 
 
 def _reads(owner: Motion, others: Sequence[Motion]) -> bool:
-    """With the mean of everyone else's measures, and the right cell, since trying every one takes no time."""
+    """Whether the mean of everyone else's measures decodes the owner's template.
+
+    The cell is given, as trying all is cheap.
+    """
     guess = replace(pooled(others), height=owner.height, stride=owner.stride)
     return syndrome.reveal(guess, syndrome.protect(owner)) is not None

@@ -1,4 +1,4 @@
-"""The stand-ins' line to the rig."""
+"""Connects the stand-in libraries to the rig, over its socket."""
 
 import errno
 import os

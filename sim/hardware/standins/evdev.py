@@ -1,4 +1,4 @@
-"""python-evdev on the rig's keypad."""
+"""A stand-in for python-evdev, which reads the rig's keypad."""
 
 import os
 import struct
@@ -12,6 +12,8 @@ _EVENT = struct.Struct("dHHi")
 
 @dataclass
 class InputEvent:
+    """Stands in for `evdev.InputEvent`."""
+
     _at: float
     type: int
     code: int
@@ -22,6 +24,8 @@ class InputEvent:
 
 
 class InputDevice:
+    """Stands in for `evdev.InputDevice`."""
+
     def __init__(self, dev: str) -> None:
         self._connection, self._reader = doorvault_rig.open_device("keyboard", "open", dev)
         self.fd = self._connection.fileno()

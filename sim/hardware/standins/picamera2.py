@@ -1,4 +1,4 @@
-"""picamera2 on the rig's camera."""
+"""A stand-in for picamera2, which reads the rig's camera."""
 
 import threading
 import time
@@ -14,6 +14,8 @@ CHANNELS = {"BGR888": [0, 1, 2], "RGB888": [2, 1, 0]}  # the names run against t
 
 
 class CompletedRequest:
+    """Stands in for picamera2's `CompletedRequest`, which holds one frame."""
+
     def __init__(self, main: np.ndarray) -> None:
         self._streams = {"main": main}
 
@@ -22,6 +24,8 @@ class CompletedRequest:
 
 
 class Picamera2:
+    """Stands in for `picamera2.Picamera2`."""
+
     @staticmethod
     def global_camera_info() -> list[dict[str, Any]]:
         return [{"Model": "virtual", "Id": "rig", "Num": 0}] if doorvault_rig.call("camera", "present") else []

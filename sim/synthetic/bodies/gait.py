@@ -27,7 +27,10 @@ Limb = tuple[list[complex], float]
 
 @dataclass(frozen=True)
 class Walker:
-    """Lengths are in heights, and angles in radians."""
+    """One simulated person's build and way of walking.
+
+    Lengths are shares of their height, and angles are in radians.
+    """
 
     height: float
     cadence: float

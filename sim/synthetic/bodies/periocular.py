@@ -1,4 +1,4 @@
-"""The region round the eye is read from the iris's picture."""
+"""Generated periocular samples, which are the same pictures as the iris's."""
 
 from sim.synthetic.bodies.iris import sample
 

@@ -17,6 +17,8 @@ SHARES = {"arch": 0.037, "tented arch": 0.029, "left loop": 0.338, "right loop":
 
 @dataclass(frozen=True)
 class Flow:
+    """One finger's pattern class, with the direction and period of its ridges at each place."""
+
     pattern: str
     direction: Field
     period: Field

@@ -1,4 +1,4 @@
-"""Random fields."""
+"""Smooth random fields and coordinate grids, for generating prints."""
 
 from __future__ import annotations
 

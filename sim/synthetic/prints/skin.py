@@ -13,6 +13,8 @@ from sim.synthetic.prints.noise import Field, enlarge, smooth_noise
 
 @dataclass(frozen=True)
 class Skin:
+    """One finger's size, and the height of its skin at each place."""
+
     relief: Field
     half_width: float
     half_length: float

@@ -18,6 +18,8 @@ CELL = 4
 
 @dataclass(frozen=True)
 class Condition:
+    """How a finger is pressed, and the state of its skin."""
+
     pressure: tuple[float, float]
     """The range of how far the skin sinks onto the glass, in ridge heights: 0 makes ridges as wide as valleys."""
     patchiness: float

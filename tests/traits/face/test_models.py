@@ -20,7 +20,7 @@ PACKED = bz2.compress(CONTENT)
 @pytest.fixture
 def small(monkeypatch):
     """One small model in place of the real two."""
-    model = models.Model("small.dat", len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
+    model = models.ModelFile("small.dat", len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
     monkeypatch.setattr(models, "MODELS", (model,))
 
 

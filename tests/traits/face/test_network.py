@@ -2,7 +2,7 @@ import dlib
 import numpy as np
 
 from device.traits.face import models
-from device.traits.face.finder import Finder
+from device.traits.face.finder import FaceFinder
 from device.traits.face.network import CHIP, Network
 from sim.synthetic.portraits import models_dir, portrait
 
@@ -10,7 +10,7 @@ from sim.synthetic.portraits import models_dir, portrait
 def test_the_embedding_is_dlibs():
     network = Network(models.read(models_dir(), models.RESNET))
     peer = dlib.face_recognition_model_v1(str(models_dir() / models.RESNET.name))
-    finder = Finder(models_dir())
+    finder = FaceFinder(models_dir())
     chips = [finder.nearest(portrait(person, 0)).chip for person in range(2)]
     chips.append(np.random.default_rng(0).integers(256, size=(CHIP, CHIP, 3), dtype=np.uint8))
     for chip in chips:

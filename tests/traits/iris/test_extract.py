@@ -5,8 +5,8 @@ import pytest
 from device.traits.base import Sample, Unusable
 from device.traits.common.eye import find_eye
 from device.traits.iris import code
-from device.traits.iris.quality import detail, pairwise_quality
 from device.traits.iris.sheet import sheet_places, unroll
+from sim.bench.traits.iris.pairwise_quality import detail, pairwise_quality
 from sim.synthetic.bodies.iris import sample
 from sim.synthetic.portraits import portrait
 from sim.synthetic.prints import Finger

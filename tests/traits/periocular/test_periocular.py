@@ -8,9 +8,8 @@ from device.fusion.density import Matcher
 from device.traits.base import Sample, Unusable
 from device.traits.common.eye import find_eye
 from device.traits.periocular import folds
-from device.traits.periocular.lbp import BIN, lbp_histograms
-from device.traits.periocular.region import region
 from device.traits.periocular.trait import POPULATION, PeriocularTrait
+from sim.bench.traits.iris.lbp import BIN, lbp_histograms, region
 from sim.synthetic.bodies.periocular import sample
 
 TRAIT = PeriocularTrait()

@@ -27,6 +27,8 @@ SHARPNESSES = (0.25, 0.5, 0.75, 1, 1.5, 2)
 
 @dataclass(frozen=True, repr=False)
 class Target:
+    """An enrolled palm that is under attack."""
+
     helper: Helper
     reading: Plane
 
@@ -50,7 +52,7 @@ class Population:
         )
 
     def given(self, helper: Helper) -> tuple[Floats, Floats]:
-        """Of the chosen coordinates, knowing the pilot, and that all the rest are small."""
+        """The mean and covariance of the chosen coordinates, given the pilot and that all the others are small."""
         hidden = PILOT + helper.chosen
         known = np.setdiff1d(np.arange(len(self.mean)), hidden)
         values = np.append(helper.pilot / PILOT_LEVELS, np.zeros(len(known) - PILOT))
@@ -103,5 +105,5 @@ def stranger_hits(target: Target, stranger: Palm) -> int:
 
 
 def stranger_bits(hits: Floats) -> float:
-    """That MESSAGE signs are all right."""
+    """The cost, in bits, of finding a stranger whose MESSAGE surest signs are all right."""
     return bits_for_run(hits, MESSAGE, MESSAGE)

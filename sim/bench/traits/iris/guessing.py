@@ -26,7 +26,7 @@ PATCH = 8  # columns that share an estimate of a bit's bias
 
 @dataclass(frozen=True, repr=False)
 class Blocks:
-    """Blocks to guess in a plain code. The words are linear, so the attack can take every message to be nought."""
+    """The blocks of one iriscode that are to be guessed. The code is linear, so every message can be taken as zero."""
 
     places: Numbers
     code: Plane
@@ -37,6 +37,8 @@ class Blocks:
 
 
 class Guesser:
+    """An attacker who guesses salted blocks, having learnt from other iriscodes how neighbouring bits agree."""
+
     def __init__(self, columns: Numbers, others: Sequence[Blocks]) -> None:
         """`columns` are the parities of the message that make up a word. The attacker learns from `others`."""
         shape, size = others[0].code.shape, others[0].code.size
@@ -79,7 +81,7 @@ class Guesser:
 
 
 def _autocorrelation(code: Plane) -> Floats:
-    """Laid out as `Guesser` numbers the ways that two bits can lie."""
+    """The code's autocorrelation, indexed as `Guesser` numbers the relative positions of two bits."""
     padded = (2 * code.shape[1], code.shape[2])
     spectra = np.fft.rfft2(code / np.linalg.norm(code, axis=(1, 2), keepdims=True), padded)
     return np.roll(np.fft.irfft2(spectra[:, None] * spectra.conj(), padded), code.shape[1], axis=2)

@@ -16,32 +16,36 @@ from device.fusion.density import Floats
 from device.fusion.fitting.densities import fit_matcher, fit_tail
 from device.traits.base import Sample, Trait, Unusable
 from device.traits.common.eye import find_eye
-from device.traits.iris.quality import detail, pairwise_quality
 from device.traits.iris.sheet import unroll
 from device.traits.iris.trait import IrisTrait
 from device.traits.periocular import folds
-from device.traits.periocular.lbp import lbp_histograms
-from device.traits.periocular.region import region
 from device.traits.periocular.trait import POPULATION, STEPS, PeriocularTrait
 from sim.bench.common import sets, trials
 from sim.bench.common.rates import equal_error_rate, false_rejects_at, share, table
 from sim.bench.traits.iris import vault as iris_vault
+from sim.bench.traits.iris.lbp import lbp_histograms, region
+from sim.bench.traits.iris.pairwise_quality import detail, pairwise_quality
 from sim.bench.traits.iris.sets import ENROLLED, PICTURES, all_pairs, classes, extract_all, eye_set, halves, present
 
 SECONDS = 3.0  # to bring an eye to the camera
 MOST_EVIDENCE = {"iris": 7.0, "periocular": 4.5}
-"""Nats. Some fifty irises vouch for one false match in a thousand. Both sides of a face are alike, so for the region
-round the eye there are half as many subjects, and each was photographed at one sitting."""
+"""The cap on each trait's evidence, in nats.
+
+Some fifty irises support a false-match rate of one in a thousand. Both sides of a face are alike, so the periocular
+trait has half as many subjects, each photographed at one sitting.
+"""
 AT_FLOOR = 5e-6
 
 
 @dataclass(frozen=True, repr=False)
 class Measured:
+    """One matcher's features, extraction time and scores on a set of eyes."""
+
     features: list[list[Any]]
     milliseconds: float
     pairs: Floats
     enrolled: Floats
-    """By probe's eye, probe, enrolled eye and choice of pictures to enrol."""
+    """Scores indexed by the probe's eye, the probe, the enrolled eye and the choice of pictures enrolled."""
 
 
 def report(data: Path | None, fit_into: Path | None = None) -> Iterator[str]:

@@ -57,7 +57,7 @@ def present(features: Sequence[Item | None]) -> list[Item]:
 
 
 def halves(count: int) -> tuple[slice, slice]:
-    """Constants are tuned on the first. The cut is even, so that a person's two eyes stay together."""
+    """Splits the eyes into a half for tuning and a half for testing, keeping each person's two eyes together."""
     return slice(0, count // 4 * 2), slice(count // 4 * 2, count)
 
 

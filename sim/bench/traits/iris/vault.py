@@ -37,6 +37,8 @@ STRANGERS = 5  # for each finger and iris vault
 
 @dataclass(frozen=True, repr=False)
 class Person:
+    """The pictures of one eye, as the door reads them and as the thesis's scheme does."""
+
     irises: Sequence[Iris]
     fine: Sequence[iris_thesis.Fine]
 
@@ -159,7 +161,7 @@ def _smeared(places: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _likeness(first: Sequence[bytes], second: Sequence[bytes]) -> np.ndarray:
-    """Between two lots of helper data, by where their bits lie, at the best turn."""
+    """How alike two records' helper data are, by the positions of their bits at the best rotation."""
 
     def spots(helper: bytes) -> np.ndarray:
         places = salting.read_helper(helper)[0]
@@ -172,7 +174,7 @@ def _likeness(first: Sequence[bytes], second: Sequence[bytes]) -> np.ndarray:
 
 
 def _rebuilt(part: Enrolment) -> bytes:
-    """The template of someone who has guessed the words: each salted bit, lent to its neighbours."""
+    """The template that an attacker rebuilds after guessing the words, by copying each salted bit to its neighbours."""
     blocks = _salted_bits(part)
     return code.pack(code.quantise(_smeared(blocks.places, blocks.bits)))
 

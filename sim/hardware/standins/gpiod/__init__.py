@@ -30,6 +30,8 @@ def is_gpiochip_device(path: str) -> bool:
 
 
 class LineRequest:
+    """Stands in for `gpiod.LineRequest`."""
+
     def __init__(self, lines: dict[int, dict[str, Any]]) -> None:
         self._connection, _ = doorvault_rig.open_device("chip", "request", lines)
 
@@ -56,6 +58,8 @@ class LineRequest:
 
 
 class Chip:
+    """Stands in for `gpiod.Chip`."""
+
     def __init__(self, path: str) -> None:
         self._info = ChipInfo(Path(path).name, *_CHIPS[path])
 
