@@ -63,7 +63,7 @@ install_packages() {
 
 make_user() {
     local group groups=(dialout gpio input tss video)
-    for group in doorvault "${groups[@]}"; do
+    for group in doorvault doorvault-links "${groups[@]}"; do
         groupadd --force --system "$group"
     done
     id doorvault >/dev/null 2>&1 ||
@@ -327,6 +327,7 @@ uninstall() {
     rm -rf $STATE
     if id doorvault >/dev/null 2>&1; then
         userdel doorvault
+        groupdel doorvault-links 2>/dev/null || true
     fi
     if [ -f $BOOT/config.txt ]; then
         remove_boot_block $BOOT

@@ -100,8 +100,8 @@ mkdir -p /run/systemd/system
 cp /src/tests/deploy/systemctl /usr/local/sbin
 /usr/local/sbin/systemctl start doorvault.service
 await_ready
-cp /src/device/daemon/worker.py $install /tmp
-echo 'raise SystemExit(1)' >/src/device/daemon/worker.py
+cp /src/device/worker/main.py $install /tmp
+echo 'raise SystemExit(1)' >/src/device/worker/main.py
 sed -i 's/^START_SECONDS=.*/START_SECONDS=45/' $install
 refused $install 2>/tmp/failure.txt
 grep 'was ready before' /tmp/failure.txt

@@ -1,5 +1,27 @@
-"""The one exception that the command line turns into a message instead of a traceback."""
+"""The errors that a user is shown as a one-line message instead of a traceback."""
+
+from __future__ import annotations
+
+import traceback
 
 
 class DoorvaultError(Exception):
     """A fault that the user can mend. The message is one line, and names the cause."""
+
+
+class Unusable(DoorvaultError):
+    """A sample, or a set of them, is too poor to use. The message tells the person what to do differently."""
+
+
+class NotFound(DoorvaultError):
+    """No person or event has the ID that was given."""
+
+
+class Conflict(DoorvaultError):
+    """A change was refused because someone else had changed the same thing."""
+
+
+def whereabouts(error: BaseException) -> str:
+    """An unforeseen error's type and place. Its message is left out, since it might quote a name or an image."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} at {'/'.join(frame.filename.split('/')[-2:])}:{frame.lineno}"

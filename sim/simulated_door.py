@@ -11,20 +11,22 @@ from pathlib import Path
 from typing import Any, Self
 
 from device.errors import DoorvaultError
+from device.files import write_private
+from device.schema.events import LogQuery, Topic, kinds_of
 from device.service.connect import connect
 from device.service.service import Service
 from device.service.setup import initialise
-from device.store.folder import Folder, write_private
+from device.store.folder import Folder
 from firmware_bridge.base import Image
 from sim.hardware import Rig
 
 DOORVAULT = (sys.executable, "-P", "-m", "device.cli")
-VISIT_KINDS = ("granted", "refused", "unusable", "locked-out", "fault")
+VISIT_KINDS = kinds_of(Topic.VISIT)
 START_SECONDS = 900.0
 """The first start compiles the kernels."""
 
 
-class Site:
+class SimulatedDoor:
     """`home` receives the state folder and the daemon's output. `settings` are sections of settings.toml."""
 
     def __init__(self, home: Path, rig: Rig, **settings: dict[str, Any]) -> None:
@@ -87,19 +89,21 @@ class Site:
         return connect(self.folder, write=write)
 
     def status(self) -> dict[str, Any]:
+        """The door's status, as `status --json` prints it."""
         if self.process and self.process.poll() is not None:
             raise DoorvaultError(f"the daemon stopped: {self.output.read_text().strip().splitlines()[-1:]}")
         with self.service() as door:
-            return door.status()
+            return door.lock.status().as_json()
 
     def events(self, *kinds: str, after: int = 0) -> list[dict[str, Any]]:
+        """The events, as `log --json` prints them."""
         with self.service() as door:
-            return [event for event in door.events(after) if not kinds or event["kind"] in kinds]
+            return [event.as_json() for event in door.log.read(LogQuery(after=after, kinds=kinds))]
 
     def mark(self) -> int:
         """The number of the newest event."""
         with self.service() as door:
-            return door.before_last(0)
+            return door.log.before_last(0)
 
     def touch(self, finger: Image, *, roughen: bool = True) -> None:
         """Presses until the sensor has taken its image."""

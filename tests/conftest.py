@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from device.service.hardening import THREAD_POOLS
-from device.store.keys_chips import Tpm
+from device.hardening import THREAD_POOLS
+from device.store.keys.chips import Tpm
 
 # Tests run side by side, a process a core.
 os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))

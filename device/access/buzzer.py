@@ -1,4 +1,4 @@
-"""Each cue as a rhythm, as a sensor's light may be absent or unseen, and cannot change during an upload."""
+"""The buzzer's rhythm for each cue. A sensor's light may be absent or unseen, and cannot change during an upload."""
 
 from __future__ import annotations
 
@@ -25,9 +25,11 @@ ENDLESS = 3000  # beeps
 
 @dataclass(frozen=True)
 class Sound:
+    """A cue to be sounded."""
+
     cue: Cue
     seconds: float = 0.0
-    """It is repeated for this long, or until the next: what the door is waiting for must not be said only once."""
+    """The cue is repeated for this long, or until the next one, so that a request is not made only once."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Beeps:
 
 
 class Buzzer:
+    """Works out when the buzzer is on and off."""
+
     def __init__(self) -> None:
         self._edges: list[float] = []
 

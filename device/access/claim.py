@@ -1,4 +1,4 @@
-"""A number and a PIN, typed before a touch. Each is an entry of its own, and is too short to be a code."""
+"""The member number and PIN that are typed before a touch. Each ends with Enter, and is too short to be a code."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ SECONDS = 10.0
 
 @dataclass(frozen=True)
 class Claim:
+    """A member number and a PIN that have been typed, and when they expire."""
+
     number: str
     pin: str | None = field(repr=False)
     """None until it is typed."""

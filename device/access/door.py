@@ -11,6 +11,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
+from device.schema.events import Kind
+
 FireAction = Literal["unlock", "lock", "alarm"]
 
 LATCH_GRACE = 1.0
@@ -19,11 +21,15 @@ LATCH_GRACE = 1.0
 
 @dataclass(frozen=True)
 class Grant:
+    """Someone is to be let in."""
+
     despite_lockdown: bool = False
 
 
 @dataclass(frozen=True)
 class Mode:
+    """How the door is to stand until further notice."""
+
     hold: float = 0.0
     """Seconds to stand unlocked. A long hold is renewed again and again, so the door locks if its sender hangs."""
     lockdown: bool = False
@@ -41,16 +47,20 @@ class Contacts:
 
 @dataclass(frozen=True)
 class Tick:
-    pass
+    """Time has passed."""
 
 
 @dataclass(frozen=True)
 class Strike:
+    """A command to release the strike, or to lock it."""
+
     released: bool
 
 
 @dataclass(frozen=True)
 class Alarm:
+    """A command to raise or clear an alarm."""
+
     name: str
     cause: str | None
     """None clears it."""
@@ -58,13 +68,13 @@ class Alarm:
 
 @dataclass(frozen=True)
 class Note:
-    """For the audit log. It comes after the Strike, which must not wait for the disk."""
+    """An event for the audit log. It comes after the Strike, which must not wait for the disk."""
 
-    kind: str
+    kind: Kind
 
 
-Event = Grant | Mode | Contacts | Tick
-Command = Strike | Alarm | Note
+DoorEvent = Grant | Mode | Contacts | Tick
+DoorCommand = Strike | Alarm | Note
 
 CAUSES = {
     "forced-open": "the door was opened while locked",
@@ -75,6 +85,8 @@ CAUSES = {
 
 
 class Door:
+    """The state machine of the lock and its contacts."""
+
     def __init__(self, *, pulse: float, held_open: float, forced_open_alarm: bool, fire_action: FireAction) -> None:
         self._pulse = pulse
         self._held_open = held_open
@@ -103,8 +115,8 @@ class Door:
     def held(self, now: float) -> bool:
         return now < self._hold_ends and not (self.lockdown or self.barred)
 
-    def step(self, event: Event, now: float) -> list[Command]:
-        notes: list[Command] = []
+    def step(self, event: DoorEvent, now: float) -> list[DoorCommand]:
+        notes: list[DoorCommand] = []
         match event:
             case Grant(despite_lockdown) if not self.barred and (despite_lockdown or not self.lockdown):
                 self._entry_ends = now + self._pulse
@@ -119,7 +131,7 @@ class Door:
         self.deadline = min((at for at in ends if at > now), default=math.inf)
         return commands
 
-    def _sense(self, new: Contacts, now: float) -> list[Command]:
+    def _sense(self, new: Contacts, now: float) -> list[DoorCommand]:
         old, self._contacts = self._contacts, new
         if not new.door_open:
             self._close_by, self._forced = math.inf, False
@@ -127,12 +139,12 @@ class Door:
             self._close_by = now + self._held_open
         if old is None:  # How things stand at start-up is nobody's act.
             return []
-        notes: list[Command] = []
+        notes: list[DoorCommand] = []
         if self.barred and not old.fire:
             self._entry_ends = self._exit_ends = -math.inf
         if new.exit_pressed and not old.exit_pressed:
             self._exit_ends = now + self._pulse
-            notes.append(Note("exit"))
+            notes.append(Note(Kind.EXIT))
         if new.door_open and not old.door_open:
             allowed = self.released or self._wants_release(now) or now <= self._relocked + LATCH_GRACE
             self._forced = self._forced_open_alarm and not allowed
@@ -142,7 +154,7 @@ class Door:
         pulsed = now < max(self._entry_ends, self._exit_ends)
         return pulsed or self.held(now) or (self.contacts.fire and self._fire_action == "unlock")
 
-    def _drive_strike(self, now: float) -> list[Command]:
+    def _drive_strike(self, now: float) -> list[DoorCommand]:
         if self._wants_release(now) == self.released:
             return []
         self.released = not self.released
@@ -150,7 +162,7 @@ class Door:
             self._relocked = now
         return [Strike(self.released)]
 
-    def _review_alarms(self, now: float) -> list[Command]:
+    def _review_alarms(self, now: float) -> list[DoorCommand]:
         if self.held(now) and self.contacts.door_open:  # It may be propped open, and has the usual time to shut after.
             self._close_by = self._hold_ends + self._held_open
         conditions = {

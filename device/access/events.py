@@ -1,4 +1,4 @@
-"""What a visit is told, and what it asks for."""
+"""The events that a visit's state machine takes, and the commands that it gives."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from device.recognition.verdict import Verdict
+from device.schema.decisions import Reason, Verdict
 from firmware_bridge.base import Cue
 
 
 @dataclass(frozen=True)
 class Touched:
-    """A finger is on the sensor. Rows follow until they are whole, or Spoilt, or a Fault."""
+    """A finger is on the sensor. Rows follow until the image is whole, or a CaptureFailed or a Fault."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,16 @@ class Presented:
 
 @dataclass(frozen=True)
 class Rows:
+    """The part of a touch's image that has arrived so far."""
+
     sample: Any = field(repr=False)
     whole: bool
 
 
 @dataclass(frozen=True)
-class Spoilt:
+class CaptureFailed:
+    """The sensor gave no whole image for this touch."""
+
     cause: str
 
 
@@ -42,35 +46,39 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Judged:
+class Recognised:
+    """Recognition's answer to a Recognise command."""
+
     verdict: Verdict
-    basis: bytes | None = None
-    """With an accept: the digest of the record that it rests on."""
 
 
 @dataclass(frozen=True)
-class Unfit:
-    """Recognition could make nothing of the sample. That costs no look."""
+class SampleRejected:
+    """Recognition could make nothing of the sample. That does not count as a try."""
 
     advice: str
 
 
 @dataclass(frozen=True)
 class Fault:
+    """A part of the door is out of order."""
+
     cause: str
 
 
-Event = Touched | Presented | Rows | Spoilt | Frame | Judged | Unfit | Fault
+VisitEvent = Touched | Presented | Rows | CaptureFailed | Frame | Recognised | SampleRejected | Fault
 
 
 @dataclass(frozen=True)
 class Grab:
+    """A command to take a picture of a trait."""
+
     trait: str = "face"
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Answered by Judged, Unfit or Fault. Without a sample, it says that the trait cannot be had."""
+class Recognise:
+    """A command to judge a sample. Without a sample, it says that the trait cannot be had."""
 
     trait: str
     sample: Any = field(repr=False)
@@ -81,10 +89,14 @@ class Judge:
 
 @dataclass(frozen=True)
 class Show:
+    """A command to give the person a cue, by light and sound."""
+
     cue: Cue
 
 
 class Ending(Enum):
+    """The ways in which a visit can end."""
+
     ACCEPTED = auto()
     REJECTED = auto()
     UNUSABLE = auto()
@@ -93,8 +105,10 @@ class Ending(Enum):
 
 @dataclass(frozen=True)
 class Finish:
+    """The visit is over."""
+
     ending: Ending
-    reason: str | None
+    reason: Reason | str | None
 
 
-Command = Grab | Judge | Show | Finish
+VisitCommand = Grab | Recognise | Show | Finish

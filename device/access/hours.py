@@ -24,6 +24,8 @@ DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d
 
 @dataclass(frozen=True)
 class Hours:
+    """A weekly schedule, with hours of its own for holidays."""
+
     spans: frozenset[tuple[int, int, int]]
     """Day, first minute, and the minute after the last, which is past DAY for a span over midnight."""
 

@@ -10,6 +10,7 @@ from typing import Protocol
 
 from device.access.hours import Hours
 from device.access.trust import Moment
+from device.schema.decisions import Reason
 
 DEFAULT_GROUP = "default"
 """The name and ID of the group that a new person joins unless others are named."""
@@ -34,6 +35,8 @@ class Person(Protocol):
 
 @dataclass(frozen=True)
 class Group:
+    """A group of people, and the hours in which they may come in."""
+
     name: str
     hours: Hours
 
@@ -54,6 +57,8 @@ class Hold:
 
 @dataclass(frozen=True)
 class Rules:
+    """All the rules of one door."""
+
     groups: Mapping[str, Group]
     """By ID, so that a new group does not inherit the members of a deleted namesake."""
     holidays: Mapping[str, str] | None
@@ -64,12 +69,12 @@ class Rules:
     damaged: tuple[str, ...] = ()
 
 
-def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None) -> str | None:
-    """The rule that refuses, in words fit for the audit log, or None."""
+def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None) -> Reason | None:
+    """The first rule that keeps this person out, or None."""
     if rules.lockdown:
-        return "the door is locked down"
+        return Reason.LOCKDOWN
     if person.suspended:
-        return "the person is suspended"
+        return Reason.SUSPENDED
     local = datetime.fromtimestamp(now.time, zone) if now.time else None
     return (
         _by_dates(person, local)
@@ -89,16 +94,16 @@ def held_open(rules: Rules, now: Moment, zone: tzinfo | None) -> str | None:
     return "its hours" if rules.open_hours.cover(datetime.fromtimestamp(now.time, zone), rules.holidays) else None
 
 
-def _by_dates(person: Person, local: datetime | None) -> str | None:
+def _by_dates(person: Person, local: datetime | None) -> Reason | None:
     if local is None:
-        return "the person has dates, and the door has never known the time" if person.starts or person.ends else None
+        return Reason.TIME_NEVER_KNOWN if person.starts or person.ends else None
     today = local.date().isoformat()
     if person.starts and today < person.starts:
-        return "before the person's start date"
-    return "after the person's end date" if person.ends and today > person.ends else None
+        return Reason.NOT_STARTED
+    return Reason.ENDED if person.ends and today > person.ends else None
 
 
-def _by_short_pass(person: Person, now: Moment) -> str | None:
+def _by_short_pass(person: Person, now: Moment) -> Reason | None:
     """A power cut of unknown length may have outlasted a guest's whole pass."""
     if now.source or not person.ends:
         return None
@@ -106,19 +111,19 @@ def _by_short_pass(person: Person, now: Moment) -> str | None:
     first = date.fromisoformat(person.starts) if person.starts else issued
     first = max(first, issued) if person.renewed else first
     days, month = (date.fromisoformat(person.ends) - first).days + 1, calendar.monthrange(first.year, first.month)[1]
-    return "the person's pass is shorter than a month, and the time is unknown" if days < month else None
+    return Reason.SHORT_PASS if days < month else None
 
 
-def _by_hours(person: Person, rules: Rules, local: datetime | None) -> str | None:
+def _by_hours(person: Person, rules: Rules, local: datetime | None) -> Reason | None:
     schedules = [rules.groups[group].hours for group in person.groups if group in rules.groups]
     if not schedules:
-        return "the person is in no group"
+        return Reason.NO_GROUP
     if any(hours.unlimited for hours in schedules):
         return None
     if local is None:
-        return "the person has set hours, and the time is unknown"
+        return Reason.TIME_UNKNOWN
     if rules.holidays is None:
-        return "the person has set hours, and the list of holidays is damaged"
+        return Reason.HOLIDAYS_DAMAGED
     if any(hours.cover(local, rules.holidays) for hours in schedules):
         return None
-    return "outside the person's hours" + (", on a holiday" if local.date().isoformat() in rules.holidays else "")
+    return Reason.HOLIDAY if local.date().isoformat() in rules.holidays else Reason.OUTSIDE_HOURS

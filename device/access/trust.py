@@ -22,6 +22,8 @@ class Anchor:
 
 @dataclass(frozen=True)
 class Moment:
+    """The present, as far as the door knows it."""
+
     time: float | None
     """Unix time: the present if `source` vouches for it. Otherwise it is the earliest that the present can be: the last
     trusted time plus the running time since. It is None if the time was never known."""

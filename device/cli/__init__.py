@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
-import io
-import logging
 import pkgutil
-import sys
 from importlib import import_module
-from typing import cast
 
 import click
 
-from device.cli.common import complain, state_option
-from device.errors import DoorvaultError
-from device.service.hardening import harden
+from device.cli.common import state_option
+from device.command_line import run
+
+SECTIONS = {
+    "People": "people enrol add amend suspend resume fob code withdraw rename revoke disclose import roster",
+    "The door": "status log unlock hold-open lockdown acknowledge group holiday open-hours clock",
+    "Setting up": "init models doctor console admin backup restore device-key pair links key",
+    "Trying things without hardware": "demo replay",
+    "Run by the installer and systemd": "run relock boot-settings",
+    "For developers and researchers": "policy calibrate decide bench endure",
+}
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class SectionedGroup(click.Group):
+    """Lists the commands under headings, the daily ones first."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(120)) for name in names.split()])
+
+
+@click.group(cls=SectionedGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @state_option
 @click.version_option(package_name="doorvault")
 def doorvault() -> None:
@@ -31,27 +44,3 @@ for module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     run(doorvault, "doorvault")
-
-
-def run(group: click.Group, name: str) -> None:
-    harden()
-    cast(io.TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("device").setLevel(logging.INFO)
-    try:
-        sys.exit(group.main(prog_name=name, standalone_mode=False))
-    except click.exceptions.NoArgsIsHelpError as usage:
-        usage.show()
-        sys.exit(2)
-    except click.ClickException as error:
-        complain(error.format_message())
-        sys.exit(error.exit_code)
-    except click.Abort:
-        complain("interrupted")
-        sys.exit(130)
-    except DoorvaultError as error:
-        complain(str(error))
-        sys.exit(1)
-    except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-        sys.exit(1)

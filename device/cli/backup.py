@@ -8,11 +8,12 @@ from pathlib import Path
 
 import click
 
-from device.cli.common import folder, say, state_option, tell
+from device.backup import create as backups
+from device.cli.common import folder, state_option
 from device.cli.keys import key_option
+from device.command_line import say, tell
 from device.errors import DoorvaultError
-from device.service import backup as backups
-from device.store.keys_file import PROTECTION, best_source
+from device.store.keys.file import PROTECTION, best_source
 
 
 @click.group(invoke_without_command=True)
@@ -52,7 +53,7 @@ def off() -> None:
 @state_option
 def restore(path: Path, replace: bool, check: bool, key_source: str | None) -> None:
     """Restore a backup, or the newest in a folder. The passphrase is asked for, or piped in."""
-    from device.service import restore as restoring
+    from device.backup import restore as restoring
 
     path = restoring.choose(path)
     if check:
@@ -63,11 +64,11 @@ def restore(path: Path, replace: bool, check: bool, key_source: str | None) -> N
         done = restoring.restore(folder(), path, _passphrase(), key_source, replace=replace)
         tell(PROTECTION[key_source])
 
-    def when(at: float) -> str:
-        return datetime.fromisoformat(done.local_time(at)).isoformat(" ", timespec="minutes")
+    def when(time: str) -> str:
+        return datetime.fromisoformat(time).isoformat(" ", timespec="minutes")
 
     people = "1 person" if done.people == 1 else f"{done.people} people"
-    say(f"{'would restore' if check else 'restored'} {people} from {done.backup.name}, made {when(done.made)}")
+    say(f"{'would restore' if check else 'restored'} {people} from {path.name}, made {when(done.made)}")
     for name in done.revoked:
         say(f"{name} was revoked since, and stays revoked")
     for name in done.restricted:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import click
 
-from device.cli.common import dpi_option, state_option, tell
+from device.cli.common import dpi_option, state_option
 from device.cli.door import SIM_PACKAGES
+from device.command_line import tell
 from device.errors import DoorvaultError
 from device.traits.registry import catalogue
 

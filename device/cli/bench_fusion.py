@@ -8,7 +8,8 @@ import click
 
 from device.cli.bench import OUTPUT, bench
 from device.cli.calibrate import far_option, matchers_option, require_apart
-from device.cli.common import say, state_option, tell
+from device.cli.common import state_option
+from device.command_line import say, tell
 
 
 @bench.command()

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from device.cli.common import state_option, tell
+from device.cli.common import state_option
+from device.command_line import tell
 from device.errors import DoorvaultError
 from device.fusion.names import IDENTIFICATION, VERIFICATION
 
@@ -124,8 +125,8 @@ def decide(path: Path, scores: Path, far: float | None) -> None:
 
 
 def read_policy(path: Path) -> Policy:
+    from device.files import read_bytes
     from device.fusion.policy import LIMIT_MB, Policy
-    from device.inputs.files import read_bytes
 
     return Policy.parse(read_bytes(path, LIMIT_MB))
 

@@ -1,4 +1,4 @@
-"""What the commands share: the state folder, a few options, and safe printing."""
+"""What the commands share: the state folder, the way to the door, and a few options."""
 
 from __future__ import annotations
 
@@ -12,14 +12,15 @@ from typing import TypeVar
 
 import click
 
+from device.command_line import SYSTEM_STATE, tell
+from device.errors import DoorvaultError
+from device.schema.people import PersonInfo
 from device.service.connect import connect
 from device.service.service import Service
 from device.store.folder import Folder
-from device.store.names import plain
 
 T = TypeVar("T")
 
-SYSTEM_STATE = Path("/var/lib/doorvault")
 USER_STATE = ".local/state/doorvault"
 PROGRESS_SECONDS = 10
 
@@ -50,21 +51,14 @@ def folder() -> Folder:
 
 
 def service(*, write: bool) -> AbstractContextManager[Service]:
-    """Under sudo, everyone is the door's own Unix user, so the log is told who they were before."""
+    """Connects to the door. Under sudo everyone is the door's own Unix user, so the log is told who they were."""
     return connect(folder(), write=write, account=os.environ.get("SUDO_USER"))
 
 
-def say(text: str) -> None:
-    click.echo(plain(text))
-
-
-def tell(text: str) -> None:
-    """Guidance and progress, which are not results."""
-    click.echo(plain(text), err=True)
-
-
-def complain(text: str) -> None:
-    tell(f"doorvault: {text}")
+def person_named(door: Service, name: str) -> PersonInfo:
+    if person := door.people.named(name):
+        return person
+    raise DoorvaultError(f"there is nobody called {name}")
 
 
 def progress(items: Collection[T], what: str) -> Iterator[T]:

@@ -8,8 +8,10 @@ from typing import BinaryIO
 
 import click
 
-from device.cli.common import folder, say, service, state_option, tell
-from device.store.folder import write_private
+from device.cli.common import folder, service, state_option
+from device.command_line import say, tell
+from device.files import write_private
+from device.schema.events import Kind
 
 PORT = 8420
 RESTART = "It takes effect when the console restarts: sudo systemctl restart doorvault-console"
@@ -56,7 +58,7 @@ def open_up(names: list[str], certificate: BinaryIO | None) -> None:
     pem = certificate.read(1 << 20) if certificate else server.self_signed(names)
     hosts, fingerprint = server.inspect(pem)
     with service(write=True) as door:
-        door.note("console-opened", ", ".join(hosts))
+        door.log.note(Kind.CONSOLE_OPENED, ", ".join(hosts))
     write_private(server.certificate_file(folder()), pem)
     say(f"open, as {', '.join(hosts)}; the certificate's SHA-256 fingerprint is {fingerprint}")
     tell(RESTART)
@@ -70,7 +72,7 @@ def close() -> None:
 
     server.certificate_file(folder()).unlink(missing_ok=True)
     with service(write=True) as door:
-        door.note("console-closed")
+        door.log.note(Kind.CONSOLE_CLOSED)
     say("closed")
     tell(RESTART)
 
@@ -87,7 +89,7 @@ def admin() -> None:
 @state_option
 def reset(name: str | None, new_owner: bool) -> None:
     """Print a one-time code that sets the password of the account NAME, or that makes the door's first owner."""
-    from device.service.accounts import Accounts
+    from device.console.accounts import Accounts
 
     if name is not None and new_owner:
         raise click.UsageError("--new-owner takes no NAME; the new owner chooses one on the set-up page")
@@ -101,13 +103,13 @@ def reset(name: str | None, new_owner: bool) -> None:
 @state_option
 def list_accounts() -> None:
     """List the accounts and the API's tokens."""
-    from device.service.accounts import Accounts
+    from device.console.accounts import Accounts
 
     folder().require()
     for account in Accounts(folder()).accounts():
-        say(f"{account['name']}: {account['role']}")
+        say(f"{account.name}: {account.role}")
     for token in Accounts(folder()).tokens():
-        say(f"token {token['name']}: {token['role']}, made by {token['by']}")
+        say(f"token {token.name}: {token.role}, made by {token.by}")
 
 
 COMMANDS = [admin, console]

@@ -8,7 +8,8 @@ from dataclasses import asdict
 
 import click
 
-from device.cli.common import folder, json_option, say, state_option, tell
+from device.cli.common import folder, json_option, state_option
+from device.command_line import say, tell
 from device.errors import DoorvaultError
 
 
@@ -27,8 +28,8 @@ class Terminal:
 @state_option
 def doctor(wiring: bool, wait: float, as_json: bool) -> None:
     """Check the installation, and say how to mend it."""
-    from device.service.doctor import examine
-    from device.service.wiring import walk
+    from device.doctor.checks import examine
+    from device.doctor.wiring import walk
     from firmware_bridge.base import HardwareError
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # A dropped SSH session must not leave the lock released.
@@ -52,7 +53,7 @@ def doctor(wiring: bool, wait: float, as_json: bool) -> None:
 @state_option
 def boot_settings() -> None:
     """Print the lines that the Pi's config.txt needs for this door. The installer writes them."""
-    from device.service.doctor_boot import lines
+    from device.doctor.boot import lines
     from device.settings import read_settings
 
     click.echo("\n".join(lines(read_settings(folder().settings))))

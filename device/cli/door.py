@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import closing
 from pathlib import Path
 
 import click
 
-from device.cli.common import complain, dpi_option, folder, json_option, progress, say, service, state_option, tell
+from device.cli.common import dpi_option, folder, json_option, progress, service, state_option
 from device.cli.keys import key_option
+from device.command_line import complain, say, tell
 from device.errors import DoorvaultError
-from device.store.keys_file import PROTECTION, best_source, source_of
+from device.store.keys.file import PROTECTION, best_source, source_of
 
 SIM_PACKAGES = ("face_recognition_models", "matplotlib", "skimage")
 NOT_RUNNING = 3
@@ -63,7 +65,7 @@ def fetch(source: Path | None) -> None:
 
         face_models.fetch(folder().models, source, progress=show)
     with service(write=False) as door:
-        door.reload()
+        door.policy.reload()
     say(f"the face models are in {folder().models}")
 
 
@@ -104,19 +106,19 @@ def relock() -> None:
 def status(as_json: bool) -> None:
     """Say whether the daemon runs, and list its alarms. The exit status is 3 if it does not run."""
     with service(write=False) as door:
-        state = door.status()
+        state = door.lock.status()
     if as_json:
-        click.echo(json.dumps(state))
-    elif not state["running"]:
+        click.echo(json.dumps(state.as_json()))
+    elif not state.running:
         say("the daemon is not running")
     else:
-        activity = "enrolling" if state["enrolling"] else "ready" if state["ready"] else "not ready"
-        say(f"{activity}, {'unlocked' if state['unlocked'] else 'locked'}{', open' if state['door_open'] else ''}")
-        if state["lockout_seconds"]:
-            say(f"lockout: for {state['lockout_seconds']} s more, only a very good match is let in")
-        for name, cause in state["alarms"].items():
+        activity = "enrolling" if state.enrolling else "ready" if state.ready else "not ready"
+        say(f"{activity}, {'unlocked' if state.unlocked else 'locked'}{', open' if state.door_open else ''}")
+        if state.lockout_seconds:
+            say(f"lockout: for {state.lockout_seconds} s more, only a very good match is let in")
+        for name, cause in state.alarms.items():
             say(f"alarm, {name}: {cause}")
-    if not state["running"]:
+    if not state.running:
         raise click.exceptions.Exit(NOT_RUNNING)
 
 
@@ -130,18 +132,20 @@ def replay(table: Path, as_json: bool, dpi: float | None) -> None:
     from tqdm import tqdm
 
     from device.inputs.manifest import read_manifest
-    from device.service.replay import replayer
+    from device.service.replay import Replayer
+    from device.store.store import Store
 
     visits = read_manifest(table, "visit")
-    with replayer(folder(), dpi) as decide:
+    with closing(Store(folder(), writable=False)) as store:
+        replayer = Replayer(store, dpi)
         for visit, entries in progress(visits.items(), "replaying"):
-            result = {"visit": visit, **decide(entries)}
+            result = replayer.decide(visit, entries)
             with tqdm.external_write_mode():
                 if as_json:
-                    click.echo(json.dumps(result))
+                    click.echo(json.dumps(result.as_json()))
                 else:
-                    outcome = f"granted to {result['person']}" if result["granted"] else f"refused, {result['reason']}"
-                    say(f"{visit}: {outcome} ({'+'.join(result['traits']) or 'nothing used'}, {result['ms']:.0f} ms)")
+                    outcome = f"granted to {result.person}" if result.granted else f"refused, {result.reason}"
+                    say(f"{visit}: {outcome} ({'+'.join(result.traits) or 'nothing used'}, {result.ms:.0f} ms)")
 
 
 @click.command()

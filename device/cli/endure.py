@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from device.cli.common import say, tell
+from device.command_line import say, tell
 
 seed_option = click.option("--seed", default=0, show_default=True, help="For the choice of acts, visitors and faults.")
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import click
 
-from device.cli.common import folder, say, state_option, tell
+from device.cli.common import folder, state_option
+from device.command_line import say, tell
 from device.errors import DoorvaultError
-from device.store.keys_file import PROTECTION, best_source, source_of
+from device.store.keys.file import PROTECTION, best_source, source_of
 
 SOURCES = click.Choice(list(PROTECTION), case_sensitive=False)
 

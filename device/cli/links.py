@@ -6,7 +6,8 @@ import sys
 
 import click
 
-from device.cli.common import folder, say, state_option, tell
+from device.cli.common import folder, state_option
+from device.command_line import say, tell
 from device.errors import DoorvaultError
 
 
@@ -25,7 +26,7 @@ def links() -> None:
 @state_option
 def password(remove: bool) -> None:
     """Set the password for the MQTT broker. It is asked for, or piped in, and is not backed up."""
-    from device.links.mqtt_files import LONGEST_PASSWORD, Files
+    from device.links.mqtt.files import LONGEST_PASSWORD, Files
 
     folder().require()
     if remove:
@@ -43,12 +44,12 @@ def password(remove: bool) -> None:
 @state_option
 def check() -> None:
     """Try the connection to the MQTT broker. Nothing is published."""
-    from device.links import mqtt
+    from device.links.mqtt import link
     from device.settings import read_settings
 
     if not (settings := read_settings(folder().settings).mqtt):
         raise DoorvaultError(f"{folder().settings} has no [mqtt]")
-    mqtt.check(folder(), settings)
+    link.check(folder(), settings)
     say(f"{settings.host} accepts the connection, {'over TLS' if settings.tls else 'which is not encrypted'}")
 
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
-from device.cli.common import json_option, say, service, state_option
+from device.cli.common import json_option, person_named, service, state_option
+from device.command_line import say
+from device.names import plain
+from device.schema.events import Event, LogQuery
 from device.service.log_csv import csv_lines
 from device.service.service import Service
-from device.store.audit import Kinds
-from device.store.names import plain
 
 
 @click.group(invoke_without_command=True)
@@ -30,14 +30,14 @@ def log(as_json: bool, as_csv: bool, last: int | None, person: str | None, kind:
     if as_json and as_csv:
         raise click.UsageError("choose --json or --csv")
     with service(write=False) as door:
-        if kind:
-            door.check_kinds(kind)
-        events = read_events(door, 0 if last is None else door.before_last(last, person, kind), person, kind)
+        door.log.check_kinds(list(kind))
+        query = LogQuery(kinds=kind, person_id="" if person is None else person_named(door, person).id)
+        events = read_events(door, query if last is None else query.changed(after=door.log.before_last(last, query)))
         if as_csv:
             sys.stdout.writelines(csv_lines(events))
         else:
             for event in events:
-                click.echo(json.dumps(event, ensure_ascii=False) if as_json else plain(_line(event)))
+                click.echo(json.dumps(event.as_json(), ensure_ascii=False) if as_json else plain(_line(event)))
 
 
 @log.command()
@@ -45,23 +45,21 @@ def log(as_json: bool, as_csv: bool, last: int | None, person: str | None, kind:
 def verify() -> None:
     """Check that no event was altered, deleted or cut off."""
     with service(write=False) as door:
-        chain = door.verify_log()
-    say(f"the log is intact: {chain['last'] - chain['first'] + 1} events, up to {chain['last']} ({chain['link'][:16]})")
+        chain = door.log.verify()
+    say(f"the log is intact: {chain.last - chain.first + 1} events, up to {chain.last} ({chain.link[:16]})")
 
 
-def read_events(door: Service, after: int, name: str | None, kind: Kinds) -> Iterator[dict[str, Any]]:
-    while page := door.events(after, name=name, kind=kind):
-        for event, time in zip(page, door.local_times([event["time"] for event in page]), strict=True):
-            yield event | {"time": time}
-        after = page[-1]["seq"]
+def read_events(door: Service, query: LogQuery) -> Iterator[Event]:
+    while page := door.log.read(query):
+        yield from page
+        query = query.changed(after=page[-1].seq)
 
 
-def _line(event: dict[str, Any]) -> str:
-    traits = "+".join(event.get("traits", ()))
-    took = f"{event['ms']} ms" if "ms" in event else None
-    by = "by " + " as ".join(event[key] for key in ("account", "by") if key in event) if "by" in event else None
-    parts = (event["person"], event.get("alarm"), event.get("use"), traits, took, event.get("reason"), by)
-    return f"{event['seq']:6}  {event['time']}  {event['kind']:13}  {'  '.join(filter(None, parts))}".rstrip()
+def _line(event: Event) -> str:
+    took = None if event.ms is None else f"{event.ms} ms"
+    by = event.by and "by " + " as ".join(filter(None, (event.account, event.by)))
+    parts = (event.person, event.alarm, event.use, "+".join(event.traits), took, event.reason, by)
+    return f"{event.seq:6}  {event.time}  {event.kind:13}  {'  '.join(filter(None, parts))}".rstrip()
 
 
 COMMANDS = [log]

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from device.cli import calibrate
-from device.cli.common import json_option, say, service, state_option, tell
+from device.cli.common import json_option, service, state_option
+from device.command_line import say, tell
 from device.errors import DoorvaultError
 from device.fusion.names import VERIFICATION
-from device.service.policy_acts import shipped_policy
+from device.schema.decisions import PolicyInForce
+from device.service.policy import shipped_policy
 
 if TYPE_CHECKING:
     from device.fusion.comparisons import Comparisons
@@ -37,17 +39,17 @@ def policy() -> None:
 def show(as_json: bool) -> None:
     """The policy in force."""
     in_force, door = _in_force()
-    room = int(max(door["fingers"], 1) * door["rate"] / in_force.reach)
-    facts = {key: door[key] for key in ("rule", "source", "previous", "far", "fingers", "rate", "reached")}
+    room = int(max(door.fingers, 1) * door.rate / in_force.reach)
+    facts = {key: getattr(door, key) for key in ("rule", "source", "previous", "far", "fingers", "rate", "reached")}
     if as_json:
         click.echo(json.dumps(facts | {"fitted_on": in_force.fitted_on, "most_fingers": room}))
         return
-    say(f"Rule: {in_force.rule}, from {door['source'] or 'the shipped policy'}")
+    say(f"Rule: {in_force.rule}, from {door.source or 'the shipped policy'}")
     say(f"Fitted on: {in_force.fitted_on}")
-    say(f"Rate: {door['far']:g} a visit, so {door['rate']:.2g} a comparison with {door['fingers']:,} fingers enrolled")
+    say(f"Rate: {door.far:g} a visit, so {door.rate:.2g} a comparison with {door.fingers:,} fingers enrolled")
     say(f"Reach: {in_force.reach:.2g} a comparison, by extrapolation, which is enough for {room:,} fingers")
-    if in_force.reach > door["rate"]:
-        say(f"That is not enough, so {'a tree decides instead' if door['reached'] else 'every finger is refused'}.")
+    if in_force.reach > door.rate:
+        say(f"That is not enough, so {'a tree decides instead' if door.reached else 'every finger is refused'}.")
 
 
 @policy.command()
@@ -81,19 +83,19 @@ def fit(
         densities = site.from_scores(table, shipped)
         fitted_on = f"{table.genuine.sum():,} genuine and {(~table.genuine).sum():,} impostor comparisons"
     else:
-        with service(write=False) as acts:
-            gathered = acts.gathered_scores()
-        judge = in_force.decision_rule(max(door["rate"], in_force.reach))
+        with service(write=False) as connection:
+            gathered = connection.policy.gathered_scores()
+        judge = in_force.decision_rule(max(door.rate, in_force.reach))
         assert judge
-        densities = site.from_use(gathered["scores"], gathered["weak"], in_force, judge, shipped)
-        fitted_on = f"{len(gathered['scores']['finger']):,} visits to this door"
+        densities = site.from_use(gathered.scores, gathered.weak, in_force, judge, shipped)
+        fitted_on = f"{len(gathered.scores['finger']):,} visits to this door"
     asked, choices = ["finger", *(matchers or densities)], Choices(seconds, false_accept_cost=false_accept_cost)
     fitted = site.fit_door(
         rule, densities, asked, choices, shipped, f"{fitted_on}, and the shipped policy", table or None
     )
     if rule == "quality-lr":
         tell("The door gives its rules no quality, so this one decides as product-lr does.")
-    _compare(in_force, fitted, door["rate"], table or None)
+    _compare(in_force, fitted, door.rate, table or None)
     calibrate.write_policy(output, fitted)
 
 
@@ -104,7 +106,7 @@ def fit(
 def compare(path: Path, scores: Path | None) -> None:
     """Set a policy beside the one in force, at this door's rate."""
     candidate, (in_force, door) = calibrate.read_policy(path), _in_force()
-    _compare(in_force, candidate, door["rate"], _read(scores) if scores else None)
+    _compare(in_force, candidate, door.rate, _read(scores) if scores else None)
 
 
 @policy.command()
@@ -113,8 +115,8 @@ def compare(path: Path, scores: Path | None) -> None:
 def use(path: Path) -> None:
     """Check a policy and put it in force, at once."""
     text = calibrate.read_policy(path).dump().encode()
-    with service(write=True) as acts:
-        say(f"The door now decides by {acts.use_policy(text)}. `doorvault policy back` undoes this.")
+    with service(write=True) as connection:
+        say(f"The door now decides by {connection.policy.use(text)}. `doorvault policy back` undoes this.")
 
 
 @policy.command()
@@ -122,16 +124,16 @@ def use(path: Path) -> None:
 @state_option
 def back(shipped: bool) -> None:
     """Go back to the policy before this one."""
-    with service(write=True) as acts:
-        say(f"The door is back on {acts.revert_policy(shipped)}.")
+    with service(write=True) as connection:
+        say(f"The door is back on {connection.policy.revert(shipped)}.")
 
 
-def _in_force() -> tuple[Policy, dict[str, Any]]:
+def _in_force() -> tuple[Policy, PolicyInForce]:
     from device.fusion.policy import Policy
 
-    with service(write=False) as acts:
-        door = acts.policy()
-    return Policy.parse(door["text"]) if door["text"] else shipped_policy(), door
+    with service(write=False) as connection:
+        door = connection.policy.in_force()
+    return Policy.parse(door.text) if door.text else shipped_policy(), door
 
 
 def _read(path: Path) -> Comparisons:
@@ -186,7 +188,7 @@ def _check_floor(finger: Matcher) -> None:
     """The floor is the code's and not the policy's, so a sensor with a heavier tail can only be reported."""
     from device.fusion.forecast import FIRST
     from device.fusion.simulate import strangers
-    from device.recognition.visit import comparison_rate
+    from device.recognition.attempt import comparison_rate
     from device.traits.finger.trait import FingerTrait
 
     drawn = strangers({FIRST: finger}, FIRST)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import shlex
 from pathlib import Path
-from typing import Any
 
 import click
 
-from device.cli.common import say, service, state_option, tell
+from device.cli.common import service, state_option
+from device.command_line import say, tell
 from device.errors import DoorvaultError
+from device.schema.people import RosterPlan
 
 
 def _mappings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -38,13 +39,13 @@ def _mappings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
 @state_option
 def roster(table: Path, apply: bool, mapped: dict[str, str], ignore: tuple[str, ...], allow_many: bool) -> None:
     """Sync people by member number, from the columns member and name, and any of groups, starts, ends, suspended."""
-    from device.inputs.files import read_text
+    from device.files import read_text
     from device.inputs.roster import ColumnChoices, UnclearColumns, parse_roster
     from device.inputs.table import LIMIT_MB
 
     text = read_text(table, LIMIT_MB)
     with service(write=apply) as door:
-        groups = [group["name"] for group in door.groups()]
+        groups = [group.name for group in door.rules.groups()]
         try:
             read = parse_roster(text, str(table), ColumnChoices(mapped, ignore), groups)
         except UnclearColumns as unclear:
@@ -53,29 +54,29 @@ def roster(table: Path, apply: bool, mapped: dict[str, str], ignore: tuple[str, 
                 for column in unclear.columns
             )
             raise DoorvaultError(f"{unclear}: add {', and '.join(flags)}") from None
-        plan = door.sync_roster(read.lines)
+        plan = door.roster.sync(read.lines)
         warning = None
-        if plan["many_lose_access"] and not allow_many:
-            warning = f"{plan['many_lose_access']}; check that the file is whole, and if so add --allow-many"
+        if plan.many_lose_access and not allow_many:
+            warning = f"{plan.many_lose_access}; check that the file is whole, and if so add --allow-many"
             if apply:
                 raise DoorvaultError(f"nothing was changed: {warning}")
         if apply:
-            door.sync_roster(read.lines, plan["confirm"], allow_many)
+            door.roster.sync(read.lines, plan.confirm, allow_many)
     _show(plan)
     if read.ignored_columns:
         tell(f"These columns are not used: {', '.join(read.ignored_columns)}")
     if warning:
         tell(f"Warning: {warning}")
-    say(f"{len(plan['changes'])} {'changed' if apply else 'would change; add --apply to do it'}")
+    say(f"{len(plan.changes)} {'changed' if apply else 'would change; add --apply to do it'}")
 
 
-def _show(plan: dict[str, Any]) -> None:
-    for change in plan["changes"]:
-        terms = ", ".join(f"{term} {value}" for term, value in change["terms"].items())
-        note = "; in no group, so cannot come in" if change["no_group"] else ""
-        say(f"{change['action']} {change['name']} ({change['member']}): {terms}{note}")
-    for person in plan["still_suspended"]:
-        tell(f"{person['name']} ({person['member']}) stays suspended: {person['reason']}")
+def _show(plan: RosterPlan) -> None:
+    for change in plan.changes:
+        terms = ", ".join(f"{term} {value}" for term, value in change.terms.items())
+        note = "; in no group, so cannot come in" if change.no_group else ""
+        say(f"{change.action} {change.name} ({change.member}): {terms}{note}")
+    for person in plan.still_suspended:
+        tell(f"{person.name} ({person.member}) stays suspended: {person.reason}")
 
 
 COMMANDS = [roster]

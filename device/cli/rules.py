@@ -7,7 +7,9 @@ from datetime import datetime
 
 import click
 
-from device.cli.common import json_option, say, service, state_option, tell
+from device.cli.common import json_option, service, state_option
+from device.command_line import say, tell
+from device.schema.door import GroupHours
 from device.service.service import Service
 
 
@@ -26,12 +28,12 @@ def group() -> None:
 def list_groups(as_json: bool) -> None:
     """List the groups."""
     with service(write=False) as door:
-        groups = door.groups()
+        groups = door.rules.groups()
     if as_json:
-        click.echo(json.dumps(groups, ensure_ascii=False))
+        click.echo(json.dumps([each.as_json() for each in groups], ensure_ascii=False))
         return
     for each in groups:
-        say(f"{each['name']} ({each['members']}): {each['hours']}")
+        say(f"{each.name} ({each.members}): {each.hours}")
 
 
 @group.command("add")
@@ -41,7 +43,7 @@ def list_groups(as_json: bool) -> None:
 def add_group(name: str, hours: str) -> None:
     """Make a group."""
     with service(write=True) as door:
-        say("{name}: {hours}".format(**door.add_group(name, hours)))
+        _say_group(door.rules.add_group(name, hours))
 
 
 @group.command("hours")
@@ -51,7 +53,7 @@ def add_group(name: str, hours: str) -> None:
 def group_hours(name: str, hours: str) -> None:
     """Replace a group's hours."""
     with service(write=True) as door:
-        say("{name}: {hours}".format(**door.change_group(name, hours)))
+        _say_group(door.rules.change_group(name, hours))
 
 
 @group.command("rename")
@@ -61,7 +63,7 @@ def group_hours(name: str, hours: str) -> None:
 def rename_group(name: str, new_name: str) -> None:
     """Rename a group. It keeps its members."""
     with service(write=True) as door:
-        say("{name}: {hours}".format(**door.change_group(name, new_name=new_name)))
+        _say_group(door.rules.change_group(name, new_name=new_name))
 
 
 @group.command("delete")
@@ -70,7 +72,8 @@ def rename_group(name: str, new_name: str) -> None:
 def delete_group(name: str) -> None:
     """Delete a group. Its members lose its hours."""
     with service(write=True) as door:
-        say("deleted {name}; {stranded} left in no group, and so not let in".format(**door.delete_group(name)))
+        deleted = door.rules.delete_group(name)
+    say(f"deleted {deleted.name}; {deleted.stranded} left in no group, and so not let in")
 
 
 @click.group()
@@ -84,7 +87,7 @@ def holiday() -> None:
 def list_holidays() -> None:
     """List the holidays."""
     with service(write=False) as door:
-        for day, label in door.holidays().items():
+        for day, label in door.rules.holidays().items():
             say(f"{day}  {label}".rstrip())
 
 
@@ -95,7 +98,7 @@ def list_holidays() -> None:
 def add_holidays(dates: list[str], label: str) -> None:
     """Add holidays."""
     with service(write=True) as door:
-        say(f"added {', '.join(door.add_holidays(dates, label))}")
+        say(f"added {', '.join(door.rules.add_holidays(dates, label))}")
 
 
 @holiday.command("delete")
@@ -104,7 +107,7 @@ def add_holidays(dates: list[str], label: str) -> None:
 def delete_holiday(date: str) -> None:
     """Make a holiday an ordinary day again."""
     with service(write=True) as door:
-        say(f"deleted {door.delete_holiday(date)}")
+        say(f"deleted {door.rules.delete_holiday(date)}")
 
 
 @click.command("open-hours")
@@ -113,7 +116,7 @@ def delete_holiday(date: str) -> None:
 def open_hours(hours: str | None) -> None:
     """Show or set the hours in which the door stands unlocked, such as "mon-fri 09:00-17:00" or "never"."""
     with service(write=hours is not None) as door:
-        say(door.mode()["open_hours"] if hours is None else door.set_open_hours(hours))
+        say(door.lock.mode().open_hours if hours is None else door.rules.set_open_hours(hours))
 
 
 @click.command()
@@ -121,7 +124,7 @@ def open_hours(hours: str | None) -> None:
 def unlock() -> None:
     """Release the lock once, even in a lockdown."""
     with service(write=True) as door:
-        door.unlock()
+        door.lock.unlock()
     say("unlocked once")
 
 
@@ -135,9 +138,9 @@ def hold_open(minutes: float | None, end: bool) -> None:
         raise click.UsageError("give either MINUTES or --end")
     with service(write=True) as door:
         if minutes is None:
-            door.end_hold()
+            door.lock.end_hold()
         else:
-            door.hold_open(minutes)
+            door.lock.hold_open(minutes)
         _say_mode(door)
 
 
@@ -147,7 +150,7 @@ def hold_open(minutes: float | None, end: bool) -> None:
 def lockdown(end: bool) -> None:
     """Let nobody in, until it is ended. The exit button and the fire input work as ever."""
     with service(write=True) as door:
-        door.set_lockdown(not end)
+        door.lock.end_lockdown() if end else door.lock.lock_down()
         _say_mode(door)
 
 
@@ -157,29 +160,38 @@ def lockdown(end: bool) -> None:
 def clock(confirm: bool) -> None:
     """Show the time that the rules go by. With no network or clock module, use timedatectl, then --confirm."""
     with service(write=confirm) as door:
-        before = door.mode()["time"]
+        before = door.lock.mode().time
         if confirm:
-            door.confirm_time()
-        mode = door.mode()
-    if confirm and before and abs(leap := datetime.fromisoformat(mode["time"]) - datetime.fromisoformat(before)).days:
+            door.lock.confirm_time()
+        mode = door.lock.mode()
+    if (
+        confirm
+        and before
+        and mode.time
+        and abs(leap := datetime.fromisoformat(mode.time) - datetime.fromisoformat(before)).days
+    ):
         whither = "later" if leap.days > 0 else "earlier"
         tell(
             f"This is {abs(leap).days} days {whither} than the door had it. If that is wrong, set it and confirm again."
         )
-    if mode["time_source"]:
-        say(f"{mode['time']}, by {mode['time_source']}")
+    if mode.time_source:
+        say(f"{mode.time}, by {mode.time_source}")
     else:
-        say(f"unknown; last trusted: {mode['last_trusted'] or 'never'}")
-        if mode["time"]:
-            tell(f"Dates are judged by {mode['time']}, which is that time plus the door's running time since.")
+        say(f"unknown; last trusted: {mode.last_trusted or 'never'}")
+        if mode.time:
+            tell(f"Dates are judged by {mode.time}, which is that time plus the door's running time since.")
         tell("Those with set hours or a pass shorter than a month are refused, and open hours do not apply.")
 
 
+def _say_group(group: GroupHours) -> None:
+    say(f"{group.name}: {group.hours}")
+
+
 def _say_mode(door: Service) -> None:
-    mode = door.mode()
-    held = mode["held_open"] and f"the door stands unlocked, by {mode['held_open']}"
-    say("the door is locked down" if mode["lockdown"] else held or "the door is locked, under the usual rules")
-    if mode["unsaved"]:
+    mode = door.lock.mode()
+    held = mode.held_open and f"the door stands unlocked, by {mode.held_open}"
+    say("the door is locked down" if mode.lockdown else held or "the door is locked, under the usual rules")
+    if mode.unsaved:
         tell("This is in force, but the disk is full or failing, so nobody is let in: run `doorvault doctor`.")
 
 

@@ -1,9 +1,8 @@
-"""Options that name image files, and the reading of what must not stand on a command line."""
+"""Options that name image files."""
 
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from device.errors import DoorvaultError
-from device.recognition.record import DURESS, PROOF
-from device.service.sealing import MOST_SAMPLES, TRAITS
+from device.schema.samples import DURESS, PROOF
+from device.service.enrolment.traits import MOST_SAMPLES, TRAITS
 
 if TYPE_CHECKING:
-    from device.traits.base import Sample
+    from device.schema.samples import Sample
 
-LONGEST_LINE = 200
 FINGERS = ("finger", "finger2", DURESS)
 FEWEST_TO_DOUBT_A_TAG = 3
 """One touch says too little about a finger's ridge spacing."""
@@ -76,12 +74,3 @@ def _check_tags(trait: str, samples: Sequence[Sample]) -> None:
             f"the {trait} images are tagged {unusual[0].dpi:g} dpi, but their ridge spacing suggests about 500: "
             "give the true resolution with --dpi"
         )
-
-
-def ask_unseen(what: str, twice: bool = False) -> str:
-    """From the terminal, or the next line of standard input. An argument would reach sudo's log and the history."""
-    if sys.stdin.isatty():
-        return str(click.prompt(what, hide_input=True, confirmation_prompt=twice, err=True)).strip()
-    if line := sys.stdin.buffer.readline(LONGEST_LINE).decode("utf-8-sig", "replace").strip():
-        return line
-    raise DoorvaultError(f"{what} is wanted, as a line on standard input")

@@ -1,4 +1,4 @@
-"""Commands that put the vault's secret to use, and those of the links that it feeds."""
+"""Commands that release a person's key, pair an access panel, and clear the duress alarm."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from pathlib import Path
 
 import click
 
-from device.cli.common import dpi_option, say, service, state_option, tell
-from device.cli.samples import ImageLists, ask_unseen, images_options, read_files
+from device.cli.common import dpi_option, person_named, service, state_option
+from device.cli.samples import ImageLists, images_options, read_files
+from device.command_line import ask_unseen, say, tell
 from device.errors import DoorvaultError
-from device.recognition.record import lead_of
-from device.service.sealing import about
+from device.schema.events import Kind, LogQuery
+from device.schema.samples import primary_trait
+from device.service.enrolment.traits import about
 from device.service.service import Service
 
 PAIRING_PATIENCE = 10.0  # seconds for a panel to connect, once it has the key
@@ -32,17 +34,16 @@ def key(name: str, purpose: str | None, dpi: float | None, **files: list[Path]) 
     samples = read_files(files, dpi)
     # The folder is not locked during a prompt or a wait, which would keep the daemon from starting.
     with service(write=False) as door:
-        if not (person := door.person(name)):
-            raise DoorvaultError(f"there is nobody called {name}")
-        pin = ask_unseen("The PIN") if person["pin"] else None
-        wait = door.terminal_wait(person["id"])
+        person = person_named(door, name)
+        pin = ask_unseen("The PIN") if person.pin else None
+        wait = door.keys.wait(person.id)
     if wait:
         tell(f"Too many refusals in a row: waiting {math.ceil(wait)} s.")
         time.sleep(wait + 0.1)
     with service(write=True) as door:
         if not samples:
-            tell(about(lead_of(person["traits"])).prompt)
-        secret = door.release(person["id"], "key", purpose or "", samples, pin)
+            tell(about(primary_trait(person.traits)).prompt)
+        secret = door.keys.release(person.id, "key", purpose or "", samples, pin)
     # To cryptsetup, a newline at the end would be part of the key.
     click.echo(secret.hex(), nl=sys.stdout.isatty())
 
@@ -57,13 +58,13 @@ def pair(typed: bool) -> None:
     except ValueError:
         raise DoorvaultError("a key is written as 32 hex digits") from None
     with service(write=True) as door:
-        mark = door.before_last(0)
-        door.pair(chosen)
+        mark = door.log.before_last(0)
+        door.lock.pair(chosen)
         if not typed:
             tell("Answering to the default key. Tell the panel to set a key on this reader now.")
-        while door.status()["panel"] == "pairing":
+        while door.lock.status().panel == "pairing":
             time.sleep(0.2)
-        if not door.events(mark, kind="paired"):
+        if not door.log.read(LogQuery(after=mark, kinds=(Kind.PAIRED,))):
             raise DoorvaultError("the panel set no key in time; any earlier key is still in force")
         say("paired, and connected" if _connects(door) else "paired; the panel has not connected with the key yet")
 
@@ -73,13 +74,13 @@ def pair(typed: bool) -> None:
 def acknowledge() -> None:
     """Clear the duress alarm."""
     with service(write=True) as door:
-        door.acknowledge()
+        door.lock.acknowledge()
     say("the duress alarm is cleared")
 
 
 def _connects(door: Service) -> bool:
     deadline = time.monotonic() + PAIRING_PATIENCE
-    while not (secure := door.status()["panel"] == "secure") and time.monotonic() < deadline:
+    while not (secure := door.lock.status().panel == "secure") and time.monotonic() < deadline:
         time.sleep(0.2)
     return secure
 

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from flask import g
-from pydantic import create_model
 
+from device.console import tuning
+from device.console.accounts import AccountInfo, NewToken, Token
 from device.console.context import console, door
 from device.console.guards import require_password
-from device.console.operation import Fields, Seen, note_changes, operation
-from device.service import tuning
-from device.service.accounts import Role
-
-_ANY_OF: dict[str, Any] = {name: (kind | None, None) for name, (_, kind) in tuning.TUNABLE.items()}
-Tunable = create_model("Tunable", __base__=Fields, **_ANY_OF)
+from device.console.operation import Seen, note_changes, operation
+from device.rpc.operations import AccountRole
 
 
 @operation("GET /accounts", "owner", tokens=False)
-def accounts() -> list[dict[str, Any]]:
+def accounts() -> list[AccountInfo]:
     """The console's accounts."""
     return console().accounts.accounts()
 
 
 @operation("POST /accounts", "owner", "The account is added.", tokens=False)
-def add_account(name: str, role: Role, password: str) -> None:
+def add_account(name: str, role: AccountRole, password: str) -> None:
     """Add an account."""
     console().accounts.add(door(), name, role, password)
 
@@ -39,17 +34,17 @@ def remove_account(name: str) -> None:
 def change_password(password: str, new_password: str) -> None:
     """Change the caller's own password."""
     require_password(password)
-    g.caller.password = console().accounts.set_password(door(), g.caller.name, new_password)["password"]
+    g.caller.password = console().accounts.set_password(door(), g.caller.name, new_password).password
 
 
 @operation("GET /tokens", "owner", tokens=False)
-def tokens() -> list[dict[str, Any]]:
+def tokens() -> list[Token]:
     """The API's tokens, without their secrets."""
     return console().accounts.tokens()
 
 
 @operation("POST /tokens", "owner", "This is the token. It cannot be shown again.", tokens=False)
-def issue_token(name: str, role: Role) -> dict[str, str]:
+def issue_token(name: str, role: AccountRole) -> NewToken:
     """Make a token."""
     return console().accounts.issue_token(door(), name, role, g.caller.name)
 
@@ -61,19 +56,19 @@ def revoke_token(token_id: str) -> None:
 
 
 @operation("GET /settings", "owner")
-def settings() -> dict[str, Any]:
+def settings() -> tuning.Tunable:
     """The settings that can be changed from afar, as they are in the file."""
     return tuning.read(console().folder)
 
 
-@operation("PATCH /settings", "owner", "Saved. The door takes them up when it restarts.", more=Tunable)
-def change_settings(seen: Seen = None, **changes: float | None) -> dict[str, Any]:
+@operation("PATCH /settings", "owner", "Saved. The door takes them up when it restarts.", more=tuning.Tunable)
+def change_settings(seen: Seen = None, **changes: float | None) -> tuning.Tunable:
     """Change settings, from the daemon's next start. What is left out stays."""
-    note_changes(seen, settings)
+    note_changes(seen, lambda: settings().as_json())
     return tuning.change(console().folder, door(), changes, seen)
 
 
 @operation("POST /door/restart", "owner", "The door is restarting, and stays locked meanwhile.")
 def restart() -> None:
     """Have systemd start the daemon afresh."""
-    door().restart()
+    door().lock.restart()

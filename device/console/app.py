@@ -9,20 +9,22 @@ from typing import IO, Any
 
 from flask import Flask, Request, g, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import BadRequest, Conflict, HTTPException, InternalServerError
+from werkzeug.exceptions import HTTPException, InternalServerError, default_exceptions
 
 from device.access.hours import parse_hours
 from device.console import entry, guards, operation, pages, refill, repeats, wording
 from device.console.context import Console, hang_up
-from device.errors import DoorvaultError
-from device.service import conflicts
-from device.service.wire import whereabouts
+from device.errors import Conflict, DoorvaultError, NotFound, whereabouts
 from device.store.folder import Folder
+
+STATUSES: dict[type, int] = {NotFound: 404, Conflict: 409}
 
 log = logging.getLogger(__name__)
 
 
 class InMemory(Request):
+    """A request whose uploads never reach the disk."""
+
     def _get_file_stream(self, *_: Any, **__: Any) -> IO[bytes]:
         """Werkzeug would put a large upload on the disk."""
         return io.BytesIO()
@@ -59,16 +61,15 @@ def _take_notice() -> dict[str, Any]:
     g.notice = {}
     if g.get("caller") and "X-Live" not in request.headers:
         g.notice = g.get("waiting_notice") or {}
-        if (
-            g.caller.notice is g.notice
-        ):  # One that came meanwhile, from a form that was sent again, is for a later page.
+        # A notice that came meanwhile, from a form that was sent again, is for a later page.
+        if g.caller.notice is g.notice:
             g.caller.notice = None
     return {}
 
 
 def _refuse(error: Exception) -> ResponseReturnValue:
     if isinstance(error, DoorvaultError):
-        error = (Conflict if conflicts.Conflict.matches(error) else BadRequest)(str(error))
+        error = default_exceptions[STATUSES.get(type(error), 400)](str(error))
     elif not isinstance(error, HTTPException):
         log.error("%s failed: %s", request.endpoint, whereabouts(error))
         error = InternalServerError("The console met an internal error. The door is not affected.")

@@ -3,40 +3,39 @@
 from __future__ import annotations
 
 import socket
-from typing import TYPE_CHECKING, cast
 
 from flask import current_app, g
 from werkzeug.exceptions import ServiceUnavailable
 
-from device.console.enrolment import Guide
-from device.console.sessions import Attempts, Sessions
-from device.service.accounts import Accounts
-from device.service.channel import Remote, dial
+from device.console.accounts import Accounts
+from device.console.enrolment import OpenEnrolment
+from device.console.sessions import Attempts, Sessions, SignedIn
+from device.rpc.client import dial
+from device.service.connect import remote_service
+from device.service.service import Service
 from device.store.folder import Folder
-
-if TYPE_CHECKING:
-    from device.service.service import Service
 
 PATIENCE_SECONDS = 300
 
 
 class Console:
+    """The state that all requests share."""
+
     def __init__(self, folder: Folder, hosts: frozenset[str]) -> None:
         self.folder = folder
         self.hosts = hosts
         self.accounts = Accounts(folder)
         self.sessions = Sessions(self.accounts)
         self.attempts = Attempts()
-        self.guide: Guide | None = None
+        self.enrolment: OpenEnrolment | None = None
 
-    def dial(self, account: str | None) -> tuple[socket.socket, Service]:
-        """The console never opens the store itself, so it needs no key and holds no lock."""
+    def dial(self, caller: SignedIn | None) -> tuple[socket.socket, Service]:
+        """Connects with the caller's role. The console never opens the store, so it needs no key and holds no lock."""
         if not (connection := dial(self.folder)):
             raise ServiceUnavailable("The door's daemon is not running. On the device, run: sudo doorvault doctor")
         connection.settimeout(PATIENCE_SECONDS)
-        service = cast("Service", Remote(connection))
-        if account:
-            service.act_for(account)
+        service = remote_service(connection)
+        service.identify(caller.name if caller else None, caller.role if caller else "viewer")
         return connection, service
 
 
@@ -45,9 +44,9 @@ def console() -> Console:
 
 
 def door() -> Service:
-    """Acting for the caller, until the request ends."""
+    """The door's service, acting for the caller until the request ends."""
     if "door" not in g:
-        g.connection, g.door = console().dial(g.caller and g.caller.name)
+        g.connection, g.door = console().dial(g.caller)
     return g.door
 
 

@@ -11,9 +11,10 @@ from werkzeug.exceptions import ServiceUnavailable
 from device.console.context import console, door
 from device.console.guards import COOKIE, allow, signed_in
 from device.console.repeats import acts_once
-from device.console.sessions import Caller
+from device.console.sessions import SignedIn
 from device.errors import DoorvaultError
-from device.store.names import LONGEST
+from device.names import LONGEST
+from device.schema.events import Kind
 
 pages = Blueprint("entry", __name__)
 log = logging.getLogger(__name__)
@@ -31,11 +32,11 @@ def sign_in() -> ResponseReturnValue:
     name, address = request.form.get("name", "")[:LONGEST], request.remote_addr or ""
     console().attempts.take(address, name)
     if not (account := console().accounts.by_password(name, request.form.get("password", ""))):
-        _note("sign-in-refused", f"from {address}")  # What was typed as the name may be a password.
+        _note(Kind.SIGN_IN_REFUSED, f"from {address}")  # What was typed as the name may be a password.
         return render_template("sign_in.html", error="the name or the password is wrong"), 403
     console().attempts.forgive(address, name)
-    g.caller = Caller(account["name"], account["role"])
-    _note("signed-in", f"from {address}")
+    g.caller = SignedIn(account.name, account.role)
+    _note(Kind.SIGNED_IN, f"from {address}")
     return signed_in(account, url_for("pages.home"))
 
 
@@ -70,9 +71,9 @@ def sign_out() -> ResponseReturnValue:
     return response
 
 
-def _note(kind: str, reason: str) -> None:
+def _note(kind: Kind, reason: str) -> None:
     """A door that is down must not keep its owner from signing in to see that."""
     try:
-        door().note(kind, reason)
+        door().log.note(kind, reason)
     except (ServiceUnavailable, DoorvaultError):
         log.warning("%s %s", kind, reason)

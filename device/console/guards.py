@@ -13,11 +13,12 @@ from werkzeug import Response
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
+from device.console.accounts import Account
 from device.console.context import console
-from device.console.sessions import Caller
+from device.console.sessions import SignedIn
 from device.errors import DoorvaultError
-from device.service.accounts import Role
-from device.service.backup_acts import UPLOAD_MB
+from device.rpc.operations import AccountRole
+from device.service.backups import UPLOAD_MB
 
 View = TypeVar("View", bound=Callable[..., Any])
 
@@ -35,7 +36,9 @@ HEADERS = {
 }
 
 
-def allow(role: Role | Literal["anyone"], *, tokens: bool = False, body: int = BODY_BYTES) -> Callable[[View], View]:
+def allow(
+    role: AccountRole | Literal["anyone"], *, tokens: bool = False, body: int = BODY_BYTES
+) -> Callable[[View], View]:
     def mark(view: View) -> View:
         vars(view)["guard"] = role, tokens, body
         return view
@@ -94,7 +97,7 @@ def protect(response: Response) -> Response:
     return response
 
 
-def signed_in(account: dict[str, Any], destination: str) -> Response:
+def signed_in(account: Account, destination: str) -> Response:
     console().sessions.close(request.cookies.get(COOKIE, ""))
     response = redirect(destination, 303)
     key = console().sessions.open(account)
@@ -102,10 +105,10 @@ def signed_in(account: dict[str, Any], destination: str) -> Response:
     return response
 
 
-def _identify() -> Caller | None:
+def _identify() -> SignedIn | None:
     if in_api() and (given := request.authorization):
         token = console().accounts.by_token(given.token or "") if given.type == "bearer" else None
-        return Caller(f"token {token['name']}"[:120], token["role"]) if token else None
+        return SignedIn(f"token {token.name}"[:120], token.role) if token else None
     return console().sessions.find(request.cookies.get(COOKIE, ""))
 
 

@@ -8,46 +8,54 @@ import re
 import typing
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Annotated, Any
 
-from flask import Blueprint, Response, abort, g, jsonify, redirect, request, url_for
+from flask import Blueprint, Response, g, jsonify, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from werkzeug.datastructures import MultiDict
 
 from device.console.guards import BODY_BYTES, View, allow
 from device.console.repeats import acts_once, leave_notice
-from device.errors import DoorvaultError
-from device.service.accounts import Role
-from device.service.conflicts import Conflict, changed_since
+from device.errors import Conflict, DoorvaultError
+from device.rpc.operations import AccountRole
+from device.schema import message
+from device.service.conflicts import changed_since
 
 routes = Blueprint("do", __name__)
-OPERATIONS: list[Operation] = []
+OPERATIONS: list[Endpoint] = []
 SECRET = re.compile("pin|card|password|passphrase|number")
 OWN_PAGE = re.compile(r"/(?!/)[\w/?=&%+.-]*", re.ASCII)
 Seen = Annotated[
-    dict[str, Any] | None,
+    message.Seen | None,
     Field(description="What GET gave you. With it, a change that would undo someone else's is refused with 409."),
 ]
 
 
 class Fields(BaseModel):
+    """The base of an operation's request."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 @dataclass(frozen=True)
-class Operation:
+class Endpoint:
+    """One operation of the API, and of the forms."""
+
     method: str
     path: str
-    role: Role
+    role: AccountRole
     tokens: bool
     act: Callable[..., Any]
-    fields: type[Fields]
+    fields: type[BaseModel]
     done: str | None
     then: Callable[[Any], str] | None
     upload: bool
     """The body is a multipart form, with a `file` beside the fields."""
+
+    @property
+    def answer_type(self) -> object:
+        return typing.get_type_hints(self.act)["return"]
 
     def answer(self, **place: object) -> ResponseReturnValue:
         if self.method == "GET":
@@ -60,7 +68,7 @@ class Operation:
         if isinstance(result, Response):
             return result
         headers = {"X-Changed-Meanwhile": ", ".join(g.meanwhile)} if g.get("meanwhile") else {}
-        return ("", 204, headers) if result is None else (jsonify(result), headers)
+        return ("", 204, headers) if result is None else (jsonify(_as_json(result)), headers)
 
     @acts_once
     def submit(self, **place: object) -> ResponseReturnValue:
@@ -77,12 +85,12 @@ class Operation:
             typed: dict[str, Any] = {key: value for key, value in form.items() if not SECRET.search(key)}
             typed |= {key: form.getlist(key) for key in self._lists if key in form}
             dropped = [key for key, value in form.items() if value and key not in typed]
-            refusal = {"error": str(error), "conflict": Conflict.matches(error), "form": request.path}
+            refusal = {"error": str(error), "conflict": isinstance(error, Conflict), "form": request.path}
             leave_notice(refusal | {"typed": typed, "dropped": dropped, "seen": seen})
             return redirect(back, 303)
         if isinstance(result, Response):
             return result
-        once = isinstance(result, dict) and (result.get("token") or result.get("new_code"))
+        once = getattr(result, "token", None) or getattr(result, "new_code", None)
         answers = {self.act.__name__: result}
         leave_notice({"done": self.done, "secret": once, "answers": answers, "meanwhile": g.get("meanwhile")})
         return redirect(self.then(result) if self.then else back, 303)
@@ -104,11 +112,11 @@ class Operation:
 
 def operation(
     route: str,
-    role: Role,
+    role: AccountRole,
     done: str | None = None,
     *,
     then: Callable[[Any], str] | None = None,
-    more: type[Fields] = Fields,
+    more: type[BaseModel] = Fields,
     tokens: bool = True,
     body: int = BODY_BYTES,
     upload: bool = False,
@@ -121,66 +129,30 @@ def operation(
         own: dict[str, Any] = {
             name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
             for name, parameter in inspect.signature(act).parameters.items()
-            if parameter.kind is not parameter.VAR_KEYWORD and name not in _places(path)
+            if parameter.kind is not parameter.VAR_KEYWORD and name not in places(path)
         }
         name, guard = act.__name__, allow(role, tokens=tokens, body=body)
-        this = Operation(method, path, role, tokens, act, create_model(name, __base__=more, **own), done, then, upload)
+        this = Endpoint(method, path, role, tokens, act, create_model(name, __base__=more, **own), done, then, upload)
         OPERATIONS.append(this)
         routes.add_url_rule(f"/api{path}", f"api_{name}", guard(lambda **at: this.answer(**at)), methods=[method])
         if done is not None:
-            address = "/".join(["/do", name, *(f"<{place}>" for place in _places(path))])
+            address = "/".join(["/do", name, *(f"<{place}>" for place in places(path))])
             routes.add_url_rule(address, name, guard(lambda **at: this.submit(**at)), methods=["POST"])
         return act
 
     return register
 
 
-def describe() -> dict[str, Any]:
-    paths: dict[str, dict[str, Any]] = {}
-    error = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
-    for one in OPERATIONS:
-        schema = one.fields.model_json_schema()
-        parameters = [
-            {"name": at, "in": "path", "required": True, "schema": {"type": "string"}} for at in _places(one.path)
-        ]
-        entry: dict[str, Any] = {
-            "operationId": one.act.__name__,
-            "summary": " ".join((one.act.__doc__ or "").split()),
-            "description": f"Needs the role {one.role}{'' if one.tokens else ', signed in with a password'}.",
-            "parameters": parameters,
-            "security": [{"session": []}, *([{"token": []}] if one.tokens else [])],
-            "responses": {
-                "2XX": {"description": "Done: 200 with JSON, or 204 if there is nothing to say."},
-                "default": {"description": "Refused.", "content": {"application/json": {"schema": error}}},
-            },
-        }
-        if typing.get_type_hints(one.act)["return"] is Response:
-            entry["responses"]["2XX"] = {"description": "The file.", "content": {"application/octet-stream": {}}}
-        if one.method == "GET":
-            parameters += [{"name": at, "in": "query", "schema": kind} for at, kind in schema["properties"].items()]
-        elif one.upload:
-            schema["properties"]["file"] = {"type": "string", "contentMediaType": "application/octet-stream"}
-            schema["required"].append("file")
-            entry["requestBody"] = {"content": {"multipart/form-data": {"schema": schema}}}
-        elif schema["properties"]:
-            entry["requestBody"] = {"content": {"application/json": {"schema": schema}}}
-        paths.setdefault("/api" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", one.path), {})[one.method.lower()] = entry
-    schemes = {
-        "token": {"type": "http", "scheme": "bearer"},
-        "session": {"type": "apiKey", "in": "cookie", "name": "doorvault"},
-    }
-    info = {"title": "doorvault", "version": version("doorvault")}
-    return {"openapi": "3.1.0", "info": info, "paths": paths, "components": {"securitySchemes": schemes}}
-
-
-def found(thing: Any, what: str) -> Any:
-    return thing or abort(404, f"There is no such {what}.")
-
-
 def note_changes(seen: Seen, read: Callable[[], Mapping[str, Any]]) -> None:
     """Has the answer name the fields that someone else changed after the caller read them."""
     if seen:
         g.meanwhile = changed_since({field: value for field, value in seen.items() if field != "revisions"}, read())
+
+
+def _as_json(result: object) -> object:
+    if isinstance(result, list):
+        return list(map(_as_json, result))
+    return result.as_json() if isinstance(result, message.Message) else result
 
 
 def _seen(form: MultiDict[str, str]) -> dict[str, Any]:
@@ -190,11 +162,11 @@ def _seen(form: MultiDict[str, str]) -> dict[str, Any]:
         raise DoorvaultError("this form is damaged; load the page again") from None
 
 
-def _places(path: str) -> list[str]:
+def places(path: str) -> list[str]:
     return re.findall(r"(\w+)>", path)
 
 
-def _checked(validate: Callable[[], Fields]) -> dict[str, Any]:
+def _checked(validate: Callable[[], BaseModel]) -> dict[str, Any]:
     try:
         return validate().model_dump(exclude_unset=True)
     except ValidationError as error:

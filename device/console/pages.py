@@ -7,14 +7,15 @@ from typing import Any
 
 from flask import Blueprint, Response, g, render_template, request
 
+from device.backup.create import SHORTEST_PASSPHRASE
 from device.console import admin_api, backup_api, door_api, people_api, roster
 from device.console.context import console, door
 from device.console.guards import allow
 from device.console.people_api import PAGE
 from device.console.wording import SHOWN
 from device.errors import DoorvaultError
-from device.service.backup import SHORTEST_PASSPHRASE
-from device.service.backup_acts import UPLOAD_MB
+from device.schema.events import Event, Kind, LogQuery
+from device.service.backups import UPLOAD_MB
 from device.service.log_csv import csv_lines
 
 pages = Blueprint("pages", __name__)
@@ -33,40 +34,44 @@ def people() -> str:
     text, group, offset = request.args.get("text", "")[:120], request.args.get("group", ""), _number("offset") or 0
     found = people_api.people(text, group, offset)
     return render_template(
-        "people.html", **found, text=text, group=group, offset=offset, page=PAGE, groups=door_api.groups()
+        "people.html", **vars(found), text=text, group=group, offset=offset, page=PAGE, groups=door_api.groups()
     )
 
 
 @pages.get("/people/new")
 @allow("enroller")
 def new_person() -> str:
-    return render_template("new_person.html", groups=door_api.groups(), starting=door().starting_groups())
+    return render_template("new_person.html", groups=door_api.groups(), starting=door().people.starting_groups())
 
 
 @pages.get("/people/<person_id>")
 @allow("viewer")
 def person(person_id: str) -> str:
     who, events = people_api.person(person_id), door_api.events(6, person_id=person_id)
-    return render_template("person.html", person=who, events=events, groups=door_api.groups(), door=door().status())
+    return render_template(
+        "person.html", person=who, events=events, groups=door_api.groups(), door=door().lock.status()
+    )
 
 
 @pages.get("/enrolment")
 @allow("enroller")
 def enrolment() -> str:
-    return render_template("enrolment.html", **people_api.enrolment())
+    return render_template("enrolment.html", **vars(people_api.enrolment()))
 
 
 @pages.get("/enrolment/preview.jpg")
 @allow("enroller")
 def preview() -> Response:
-    guide = people_api.own_guide()
-    return Response(door().preview(guide.token, guide.previewed or "face"), mimetype="image/jpeg")
+    own = people_api.own_enrolment()
+    return Response(door().enrolment.preview(own.token, own.state.preview or "face"), mimetype="image/jpeg")
 
 
 @pages.get("/schedules")
 @allow("viewer")
 def schedules() -> str:
-    return render_template("schedules.html", groups=door_api.groups(), holidays=door_api.holidays(), mode=door().mode())
+    return render_template(
+        "schedules.html", groups=door_api.groups(), holidays=door_api.holidays(), mode=door().lock.mode()
+    )
 
 
 @pages.get("/log")
@@ -90,13 +95,13 @@ def event(seq: int) -> str:
 def export() -> Response:
     filters = _filters()
     first = door_api.events(1000, **filters)
-    door().note("log-exported")
-    connection, service = console().dial(None)
+    door().log.note(Kind.LOG_EXPORTED)
+    connection, service = console().dial(g.caller)
 
-    def events(page: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    def events(page: list[Event]) -> Iterator[Event]:
         while page:
             yield from page
-            page = service.history(1000, page[-1]["seq"], **filters)
+            page = service.log.read(LogQuery(before=page[-1].seq, newest_first=True, **filters))
 
     response = Response(csv_lines(events(first)), mimetype="text/csv")
     response.headers.set("Content-Disposition", "attachment", filename="doorvault-log.csv")
@@ -107,7 +112,7 @@ def export() -> Response:
 @pages.get("/security")
 @allow("viewer")
 def security() -> str:
-    return render_template("security.html", **door_api.security())
+    return render_template("security.html", **vars(door_api.security()))
 
 
 @pages.get("/settings")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from flask import g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
@@ -14,6 +13,7 @@ from device.console.guards import ROSTER_BYTES, allow
 from device.console.operation import operation
 from device.errors import DoorvaultError
 from device.inputs.roster import ColumnChoices, Roster, UnclearColumns, parse_roster
+from device.schema.people import RosterPlan
 
 IGNORE = "ignore"
 """The page's choice for a column that is to be passed over."""
@@ -26,7 +26,7 @@ def sync_roster(
     map: dict[str, str] | None = None,
     ignore: list[str] | None = None,
     allow_many: bool = False,
-) -> dict[str, Any]:
+) -> RosterPlan:
     """Preview a roster. Send it again with the preview's `confirm` to apply it.
 
     `map` gives columns their meanings and `ignore` passes over columns. `allow_many` goes ahead even if more than a
@@ -38,7 +38,7 @@ def sync_roster(
         name, likely = unclear.columns[0].name, unclear.columns[0].likely
         fields = f'"map": {{"{name}": "{likely}"}} or "ignore": ["{name}"]'
         raise DoorvaultError(f"{unclear}: map or ignore each such column, as in {fields}") from None
-    return door().sync_roster(read.lines, confirm, allow_many) | {"ignored_columns": read.ignored_columns}
+    return door().roster.sync(read.lines, confirm, allow_many).changed(ignored_columns=read.ignored_columns)
 
 
 @allow("owner", body=ROSTER_BYTES)
@@ -56,7 +56,7 @@ def roster() -> ResponseReturnValue:
     mapped = {column: meaning for column, meaning in meanings.items() if meaning != IGNORE}
     try:
         read = _read(csv, ColumnChoices(mapped, [column for column in meanings if column not in mapped]))
-        plan = door().sync_roster(read.lines)
+        plan = door().roster.sync(read.lines)
     except UnclearColumns as unclear:
         return page(unclear=unclear.columns)
     except DoorvaultError as error:
@@ -67,20 +67,20 @@ def roster() -> ResponseReturnValue:
     return _apply(read, plan, page)
 
 
-def _apply(read: Roster, plan: dict[str, Any], page: Callable[..., str]) -> ResponseReturnValue:
+def _apply(read: Roster, plan: RosterPlan, page: Callable[..., str]) -> ResponseReturnValue:
     """`plan` is a fresh preview. If it is empty, as after a second tap on Apply, there is nothing left to do."""
     done, allow_many = "The door already agrees with this roster.", "allow_many" in request.form
-    if plan["many_lose_access"] and not allow_many:
+    if plan.many_lose_access and not allow_many:
         return page(error="nothing was changed: tick the box if these members should lose access"), 400
-    if plan["changes"]:
+    if plan.changes:
         try:
-            door().sync_roster(read.lines, request.form["confirm"], allow_many)
+            door().roster.sync(read.lines, request.form["confirm"], allow_many)
         except DoorvaultError as error:
             return page(error=f"nothing was changed: {error}"), 400
-        done = f"The roster is applied: {len(plan['changes'])} changed."
+        done = f"The roster is applied: {len(plan.changes)} changed."
     g.caller.notice = {"done": done}
     return redirect(url_for(".people"), 303)
 
 
 def _read(csv: str, choices: ColumnChoices) -> Roster:
-    return parse_roster(csv, "the roster", choices, [group["name"] for group in door().groups()])
+    return parse_roster(csv, "the roster", choices, [group.name for group in door().rules.groups()])

@@ -7,12 +7,12 @@ import secrets
 import threading
 import time
 from dataclasses import dataclass, field
-from typing import Any
 
 from werkzeug.exceptions import TooManyRequests
 
-from device.service.accounts import ROLES, Accounts, Role
-from device.store import names
+from device import names
+from device.console.accounts import Account, Accounts
+from device.rpc.operations import RANKS, AccountRole
 
 SESSION_SECONDS = 12 * 3600
 MOST_SESSIONS = 500
@@ -22,38 +22,42 @@ TRIES = {"address": 5, "account": 20}
 
 
 @dataclass(repr=False)
-class Caller:
+class SignedIn:
+    """The person or API token behind a request."""
+
     name: str
-    role: Role
+    role: AccountRole
     password: object = None
     """The account's hash at sign-in. A token's caller has none."""
     csrf: str = field(default_factory=secrets.token_urlsafe)
     ends: float = field(default_factory=lambda: time.monotonic() + SESSION_SECONDS)
-    notice: dict[str, Any] | None = None
+    notice: dict[str, object] | None = None
     """For the next page, once."""
 
-    def may(self, role: Role) -> bool:
-        return ROLES.index(self.role) >= ROLES.index(role)
+    def may(self, role: AccountRole) -> bool:
+        return RANKS.index(self.role) >= RANKS.index(role)
 
 
 class Sessions:
+    """The open sessions, by their cookies."""
+
     def __init__(self, accounts: Accounts) -> None:
         self._accounts = accounts
-        self._callers: dict[str, Caller] = {}
+        self._callers: dict[str, SignedIn] = {}
 
-    def open(self, account: dict[str, Any]) -> str:
+    def open(self, account: Account) -> str:
         for oldest in list(self._callers)[:-MOST_SESSIONS]:
             self.close(oldest)
         key = secrets.token_urlsafe()
-        self._callers[key] = Caller(account["name"], account["role"], account["password"])
+        self._callers[key] = SignedIn(account.name, account.role, account.password)
         self._callers[key].notice = {"done": ""}  # Like any page that answers a form, the first ignores a second tap.
         return key
 
-    def find(self, key: str) -> Caller | None:
+    def find(self, key: str) -> SignedIn | None:
         """A new password, or the account's removal, ends its sessions at once."""
         if (caller := self._callers.get(key)) and time.monotonic() < caller.ends:
             account = self._accounts.account(caller.name)
-            if account and account["password"] == caller.password:
+            if account and account.password == caller.password:
                 return caller
         return None
 
@@ -62,7 +66,7 @@ class Sessions:
 
 
 class Attempts:
-    """A try is counted before it is judged, so that guesses sent side by side count too."""
+    """Limits guesses at passwords. A try is counted before it is judged, so guesses sent side by side count too."""
 
     def __init__(self) -> None:
         self._mutex = threading.Lock()

@@ -5,42 +5,46 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+
+from device.schema.decisions import TreeStep
+from device.schema.events import Event, Kind, Topic, Walked, kinds_of
 
 TRAITS = {"finger2": "second finger", "proof": "enrolled finger", "duress": "duress finger"}
 SHOWN = {
-    "granted": ("Let in", ("granted",)),
-    "refused": ("Refused", ("refused", "unusable", "locked-out")),
-    "alarms": ("Alarms and faults", ("alarm", "alarm-cleared", "duress", "fault", "log-damaged", "record-unreadable")),
-    "terminals": ("Keys and logins", ("terminal", "terminal-declined")),
-    "lock": (
-        "Lock commands",
-        ("unlocked", "remote-refused", "hold-open", "hold-open-ended", "lockdown", "lockdown-ended"),
+    "granted": ("Let in", (Kind.GRANTED,)),
+    "refused": ("Refused", (Kind.REFUSED, Kind.UNUSABLE, Kind.LOCKED_OUT)),
+    "alarms": ("Alarms and faults", (Kind.FAULT, *kinds_of(Topic.ALARM, Topic.DAMAGE))),
+    "terminals": ("Keys and logins", kinds_of(Topic.TERMINAL)),
+    "lock": ("The lock", kinds_of(Topic.OPENING, Topic.MODE)),
+    "people": ("Changes to people", kinds_of(Topic.PEOPLE)),
+    "rules": ("Changes to groups and hours", kinds_of(Topic.RULES)),
+    "sign-ins": ("Sign-ins", kinds_of(Topic.SIGN_IN)),
+}
+HEADLINES: dict[str, str] = {
+    Kind.GRANTED: "Let in",
+    Kind.UNUSABLE: "Unreadable touch",
+    Kind.LOCKED_OUT: "Turned away",
+    Kind.UNLOCKED: "Unlocked once",
+    Kind.STARTED: "Door started",
+    Kind.STOPPED: "Door stopped",
+    Kind.READY: "Recognition ready",
+    Kind.CREATED: "Door set up",
+    Kind.AMENDED: "Changed",
+    Kind.ENROLLING: "Enrolment begun",
+    Kind.SIGN_IN_REFUSED: "Sign-in refused",
+    Kind.REMOTE_REFUSED: "Remote command refused",
+    Kind.TERMINAL: "Key or login",
+    Kind.TERMINAL_DECLINED: "Key or login not judged",
+}
+TONES: dict[str, str] = {
+    **dict.fromkeys((Kind.GRANTED, Kind.UNLOCKED, Kind.ALARM_CLEARED), "good"),
+    **dict.fromkeys(
+        (Kind.REFUSED, Kind.ALARM, Kind.FAULT, Kind.LOCKDOWN, Kind.LOG_DAMAGED, Kind.SIGN_IN_REFUSED), "bad"
     ),
-    "people": ("Changes to people", ("added", "enrolled", "amended", "renamed", "suspended", "resumed", "revoked")),
-    "sign-ins": ("Sign-ins", ("signed-in", "sign-in-refused", "admin-reset")),
-}
-HEADLINES = {
-    "granted": "Let in",
-    "unusable": "Unreadable touch",
-    "locked-out": "Turned away",
-    "unlocked": "Unlocked once",
-    "started": "Door started",
-    "stopped": "Door stopped",
-    "ready": "Recognition ready",
-    "created": "Door set up",
-    "amended": "Changed",
-    "enrolling": "Enrolment begun",
-    "sign-in-refused": "Sign-in refused",
-    "remote-refused": "Remote command refused",
-    "terminal": "Key or login",
-    "terminal-declined": "Key or login not judged",
-}
-TONES = {
-    **dict.fromkeys(("granted", "unlocked", "alarm-cleared"), "good"),
-    **dict.fromkeys(("refused", "alarm", "fault", "lockdown", "log-damaged", "sign-in-refused"), "bad"),
-    **dict.fromkeys(("duress", "remote-refused"), "bad"),
-    **dict.fromkeys(("unusable", "locked-out", "hold-open", "standing-open", "suspended", "revoked"), "warn"),
+    **dict.fromkeys((Kind.DURESS, Kind.REMOTE_REFUSED), "bad"),
+    **dict.fromkeys(
+        (Kind.UNUSABLE, Kind.LOCKED_OUT, Kind.HOLD_OPEN, Kind.STANDING_OPEN, Kind.SUSPENDED, Kind.REVOKED), "warn"
+    ),
 }
 PARTS = {
     "reader": "Fingerprint reader",
@@ -49,7 +53,14 @@ PARTS = {
     "store": "Storage",
     "clock": "Clock",
 }
-SCORED = re.compile(r"(\w+): score (\S+), evidence (\S+)")
+STEPS = {
+    "scored": "The {sample} scored {step.score:.3g}, which brought the evidence to {step.evidence}.",
+    "unopened": "The {sample} opened nobody's vault.",
+    "unavailable": "The {sample} could not be had, which counts neither way.",
+    "ask": "So the door asked for the {sample}.",
+    "accept": "That was enough: the tree accepted.",
+    "reject": "That was not enough: the tree rejected.",
+}
 
 
 def sentence(text: str) -> str:
@@ -79,43 +90,15 @@ def when(moment: str | float, form: str = "%-d %b %Y, %H:%M") -> str:
     )
 
 
-def path_step(step: str) -> str:
-    if scored := SCORED.fullmatch(step):
-        return f"The {sample(scored[1])} scored {scored[2]}, which brought the evidence to {scored[3]}."
-    name, _, answer = step.partition(": ")
-    if answer == "no vault opened":
-        return f"The {sample(name)} opened nobody's vault."
-    if answer == "no evidence":
-        return f"The {sample(name)} could not be had, which counts neither way."
-    if step.startswith("ask for "):
-        return f"So the door asked for the {sample(step.removeprefix('ask for '))}."
-    ends = {"accept": "That was enough: the tree accepted.", "reject": "That was not enough: the tree rejected."}
-    return ends.get(step) or f"{sentence(sample(step))}."
+def path_step(step: TreeStep | str) -> str:
+    """A step through the tree as a sentence. Version 0.1.0 logged only its text."""
+    if isinstance(step, TreeStep) and step.kind in STEPS:
+        return STEPS[step.kind].format(step=step, sample=sample(step.trait))
+    return f"{sentence(sample(str(step)))}."
 
 
-def walks(event: dict[str, Any]) -> list[tuple[str, Sequence[str]]]:
+def walks(event: Event) -> list[tuple[str, Sequence[TreeStep | str]]]:
     """The tree is walked afresh after each sample. These are the walks that were logged, each after its sample."""
-    *earlier, last = event.get("steps") or [{"step": ""}]
-    paths = [(step["step"], step.get("path")) for step in earlier] + [(last["step"], event.get("path"))]
-    return [(sample(step), path) for step, path in paths if path]
-
-
-def retrace(tree: dict[str, Any] | None, path: Sequence[str]) -> list[int | str]:
-    """The branches that a logged path took: a number, or "unopened". It stops where the path does not fit the tree."""
-    taken: list[int | str] = []
-    node: Any = tree
-    evidence = 0.0
-    for step in path:
-        if not isinstance(node, dict) or not step.startswith(f"{node['ask']}: "):
-            break
-        if scored := SCORED.fullmatch(step):
-            evidence = float(scored[3])
-        if step.endswith("no vault opened"):
-            taken.append("unopened")
-            node = node["unopened"]
-        elif evidence in node["cuts"]:  # The log rounds, so it could have been either side.
-            break
-        else:
-            taken.append(branch := sum(evidence >= cut for cut in node["cuts"]))
-            node = node["branches"][branch]
-    return taken
+    logged: list[tuple[str, Walked]] = [(step.step, step) for step in event.steps[:-1]]
+    logged.append((event.steps[-1].step if event.steps else "", event))
+    return [(sample(name), walked.walk or walked.path) for name, walked in logged if walked.path]

@@ -1,12 +1,11 @@
-"""The door process and its worker.
+"""The door process, which owns the wires, the clock and every write. Each of these has a thread:
 
-    main thread   the lock and its contacts; waits for nothing else             keeper
-    entrance      one visit after another                                       entrance
-    supervisor    the worker process, a job at a time, each with a deadline     supervisor
-    keypads       fobs and codes, a thread a device                             keypads
-    warden        hold-open, lockdown and the clock, once a second              warden
-    journal       events that nobody may wait for, and retention                journal
-    socket        a thread a client                                             device.service.channel
+lock_controller   the lock and its contacts; it is the main thread, and waits for nothing else
+visit_runner      one visit after another
+keypads           fobs, codes and PINs, a thread for each device
+mode_scheduler    hold-open, lockdown and the clock, once a second
+presence          watches a camera for a palm
+event_writer      the events that nobody may wait for, and retention
 
-The reader and the camera each have a thread too, so that a call that hangs holds up nothing else.
+So do the worker's supervisor, each sensor, and each client of the socket.
 """

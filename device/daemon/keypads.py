@@ -11,8 +11,9 @@ from device import settings
 from device.access import claim
 from device.access.guessing import Allowance, FobAllowance, LogBudget
 from device.daemon.admission import Admission
-from device.daemon.entrance import Entrance
-from device.daemon.journal import Journal
+from device.daemon.event_writer import EventWriter
+from device.daemon.visit_runner import VisitRunner
+from device.schema.events import EventDetail, Kind
 from device.store.store import Store
 from firmware_bridge.base import Cue, HardwareError, KeyEntry, Keypad
 from firmware_bridge.keypad import UsbKeypad
@@ -23,7 +24,7 @@ HOLD_SECONDS = 6.0
 ALLOWANCES = {"code": Allowance, "fob": FobAllowance}
 
 
-class Attendant:
+class KeypadHandler:
     """Serves one device, which takes `kinds`: a fob's number is no secret, so a plain keypad must not take it."""
 
     def __init__(
@@ -32,16 +33,16 @@ class Attendant:
         kinds: Sequence[str],
         tell_by_speed: bool,
         store: Store,
-        journal: Journal,
+        events: EventWriter,
         admission: Admission,
-        entrance: Entrance,
+        visits: VisitRunner,
     ) -> None:
         self._keypad = keypad
         self._kinds = kinds
         self._tell_by_speed = tell_by_speed and len(kinds) > 1
-        self._journal = journal
+        self._events = events
         self._admission = admission
-        self._entrance = entrance
+        self._visits = visits
         now = time.monotonic()
         self._allowances = {kind: ALLOWANCES[kind](store.database.fact(f"wrong {kind}s") or 0, now) for kind in kinds}
         self._log_budget = LogBudget()
@@ -50,7 +51,7 @@ class Attendant:
         while True:
             for entry in self._entries():
                 kinds = ["fob" if entry.at_machine_speed else "code"] if self._tell_by_speed else self._kinds
-                self._entrance.answer(self._claim(entry.text, kinds) or self._judge(entry.text, kinds))
+                self._visits.answer(self._claim(entry.text, kinds) or self._judge(entry.text, kinds))
             self._review_guessing()
             descriptor = self._keypad.fileno()
             select.select([] if descriptor is None else [descriptor], [], [], POLL_SECONDS)
@@ -60,31 +61,31 @@ class Attendant:
         if "code" not in kinds or not self._admission.takes_pins():
             return None
         longest = claim.LONGEST_NUMBER - ("fob" in kinds)  # A fob's number may have 8 digits.
-        self._entrance.claim = typed = claim.advance(self._entrance.claim, entry, time.monotonic(), longest)
+        self._visits.claim = typed = claim.advance(self._visits.claim, entry, time.monotonic(), longest)
         if typed and typed.pin:
-            self._note("pin-typed", ["pin"], "a member number and a PIN were typed")
+            self._note(Kind.PIN_TYPED, ["pin"], "a member number and a PIN were typed")
         return None if typed is None else Cue.TOUCH_AGAIN if typed.pin else Cue.WAIT
 
     def _judge(self, entry: str, kinds: Sequence[str]) -> Cue:
         waits = {kind: self._allowances[kind].wait(time.monotonic()) for kind in kinds}
         if 0 < waits.get("fob", 0) <= HOLD_SECONDS:
-            self._entrance.answer(Cue.WAIT)
+            self._visits.answer(Cue.WAIT)
             time.sleep(waits["fob"])
             waits["fob"] = 0
         if not (judged := {kind: self._allowances[kind] for kind in kinds if not waits[kind]}):
             reason = f"too many wrong entries; the next try is in {math.ceil(min(waits.values()))} s"
-            self._note("locked-out", kinds, reason)
+            self._note(Kind.LOCKED_OUT, kinds, reason)
             return Cue.TOO_SOON
         if all(allowance.has_seen(entry) for allowance in judged.values()) and not self._admission.knows(entry, kinds):
-            self._note("refused", kinds, f"no such {' or '.join(kinds)}")
+            self._note(Kind.REFUSED, kinds, f"no such {' or '.join(kinds)}")
             return Cue.REFUSED
         return self._admission.present(entry, judged)
 
-    def _note(self, kind: str, traits: Sequence[str], reason: str) -> None:
+    def _note(self, kind: Kind, traits: Sequence[str], reason: str) -> None:
         """Logs an entry that no allowance limits."""
         if (omitted := self._log_budget.take(time.monotonic())) is not None:
             more = f" ({omitted} entries before this one were not logged)" if omitted else ""
-            self._journal.note(kind, traits=traits, reason=reason + more)
+            self._events.note(kind, None, EventDetail(traits=tuple(traits), reason=reason + more))
 
     def _entries(self) -> list[KeyEntry]:
         entries, fault = [], None
@@ -92,26 +93,26 @@ class Attendant:
             entries = self._keypad.entries()
         except HardwareError as error:
             fault = str(error)
-        self._journal.alarm("keypad" if "code" in self._kinds else "fob-reader", fault)
+        self._events.alarm("keypad" if "code" in self._kinds else "fob-reader", fault)
         return entries
 
     def _review_guessing(self) -> None:
         now = time.monotonic()
         for kind, allowance in self._allowances.items():
             if allowance.exceeded(now):
-                self._journal.alarm(f"{kind}-guessing", f"many wrong {kind}s have been tried")
+                self._events.alarm(f"{kind}-guessing", f"many wrong {kind}s have been tried")
             elif not allowance.spent(now):
-                self._journal.alarm(f"{kind}-guessing", None)
+                self._events.alarm(f"{kind}-guessing", None)
 
 
 def keypads(
-    chosen: settings.Keypad, store: Store, journal: Journal, admission: Admission, entrance: Entrance
-) -> list[Attendant]:
+    chosen: settings.Keypad, store: Store, events: EventWriter, admission: Admission, visits: VisitRunner
+) -> list[KeypadHandler]:
     devices: dict[str, list[str]] = {}
     for kind, path in (("code", chosen.codes), ("fob", chosen.fobs)):
         if path:
             devices.setdefault(path, []).append(kind)
     return [
-        Attendant(UsbKeypad(path), kinds, chosen.tell_by_speed, store, journal, admission, entrance)
+        KeypadHandler(UsbKeypad(path), kinds, chosen.tell_by_speed, store, events, admission, visits)
         for path, kinds in devices.items()
     ]

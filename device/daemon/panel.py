@@ -7,10 +7,11 @@ from contextlib import suppress
 
 from device import settings
 from device.access.buzzer import Beeps
-from device.daemon.journal import Journal
-from device.daemon.keeper import Keeper
+from device.daemon.event_writer import EventWriter
+from device.daemon.lock_controller import LockController
 from device.errors import DoorvaultError
-from device.store.keys import Damaged
+from device.schema.events import Kind
+from device.store.keys.derived import Damaged
 from device.store.store import Store
 from firmware_bridge.panel import PanelLink
 
@@ -18,10 +19,12 @@ KEY = "panel key"
 
 
 class PanelHost:
-    def __init__(self, store: Store, journal: Journal, keeper: Keeper, lamp: Callable[[], None]) -> None:
+    """What the link to an access panel needs from the door."""
+
+    def __init__(self, store: Store, events: EventWriter, lock: LockController, lamp: Callable[[], None]) -> None:
         self._store = store
-        self._journal = journal
-        self._keeper = keeper
+        self._events = events
+        self._lock = lock
         self._lamp = lamp
 
     def link(self, panel: settings.Panel) -> PanelLink:
@@ -34,7 +37,7 @@ class PanelHost:
         try:
             with self._store.transaction():
                 self._store.database.set_fact(KEY, self._store.keys.seal(key, KEY))
-                self._store.audit.append("paired")
+                self._store.audit.append(Kind.PAIRED)
         except DoorvaultError:
             return False
         return True
@@ -43,10 +46,10 @@ class PanelHost:
         self._lamp()
 
     def beep(self, on: float, off: float, count: int) -> None:
-        self._keeper.post(Beeps(on, off, count))
+        self._lock.post(Beeps(on, off, count))
 
     def tampered(self) -> bool:
-        return self._keeper.door.contacts.tamper
+        return self._lock.door.contacts.tamper
 
     def report(self, fault: str | None) -> None:
-        self._journal.alarm("panel", fault)
+        self._events.alarm("panel", fault)

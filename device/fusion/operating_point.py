@@ -14,6 +14,7 @@ from device.fusion.joint import Joint
 from device.fusion.rows import Counts, Flags, Fused, Rows
 from device.fusion.rules import MOST_MATCHERS, Belief, ChairVarshney, Linear, Names, Product, Vote
 from device.fusion.tree import Absent, Node, Score, Walk, walk
+from device.schema.decisions import TreeStep
 
 Fusion = Product | Joint | Linear | Vote | ChairVarshney | Belief
 
@@ -130,7 +131,7 @@ class DecisionRule:
         row = {name: np.array([np.nan if isinstance(score, Absent) else score]) for name, score in given.items()}
         if self.point.decide(Rows.of(self.matchers, row))[0].all():
             return walked
-        return Walk("reject", None, walked.evidence, (*walked.steps[:-1], "reject"))
+        return Walk("reject", None, walked.evidence, (*walked.steps[:-1], TreeStep(kind="reject")))
 
     def _queue(self, scores: Mapping[str, Score]) -> Node:
         """A parallel rule as a chain of nodes, in the policy's order.

@@ -13,6 +13,7 @@ from typing import Literal
 from pydantic import Field, model_validator
 
 from device.fusion.density import Matcher, Model
+from device.schema.decisions import TreeStep
 
 Leaf = Literal["accept", "reject"]
 
@@ -20,14 +21,16 @@ Leaf = Literal["accept", "reject"]
 class Absent(Enum):
     """The answers of a matcher that has no score."""
 
-    UNOPENED = "no vault opened"
-    UNAVAILABLE = "no evidence"
+    UNOPENED = "unopened"
+    UNAVAILABLE = "unavailable"
 
 
 Score = float | Absent
 
 
 class Node(Model):
+    """A node of the tree: the matcher that it asks for, and where each amount of evidence leads."""
+
     ask: str
     cuts: list[float] = Field(max_length=16)
     branches: list[Node | Leaf] = Field(max_length=17)
@@ -52,26 +55,32 @@ class Node(Model):
 
 @dataclass(frozen=True)
 class Walk:
+    """Where the tree led with the scores so far, and the steps on the way."""
+
     end: Literal["accept", "reject", "ask"]
     wanted: str | None
     evidence: float
-    steps: tuple[str, ...]
+    steps: tuple[TreeStep, ...]
 
 
 def walk(root: Node, matchers: Mapping[str, Matcher], scores: Mapping[str, Score]) -> Walk:
     """Goes from the root to a leaf, or to the first matcher that is not in `scores`."""
     node: Node | Leaf = root
-    steps: list[str] = []
+    steps: list[TreeStep] = []
     evidence, counted = 0.0, set()
     while isinstance(node, Node):
-        if node.ask not in scores:
-            return Walk("ask", node.ask, evidence, (*steps, f"ask for {node.ask}"))
-        score = scores[node.ask]
+        if (trait := node.ask) not in scores:
+            return Walk("ask", trait, evidence, (*steps, TreeStep(kind="ask", trait=trait)))
+        score = scores[trait]
+        is_new = trait not in counted
+        if is_new and not isinstance(score, Absent):
+            evidence += matchers[trait].log_ratio(score)
+            counted.add(trait)
+        branch = int(sum(evidence >= cut for cut in node.cuts))
         if isinstance(score, Absent):
-            steps.append(f"{node.ask}: {score.value}")
-        elif node.ask not in counted:
-            evidence += matchers[node.ask].log_ratio(score)
-            counted.add(node.ask)
-            steps.append(f"{node.ask}: score {score:.3g}, evidence {evidence:.1f}")
-        node = node.unopened if score is Absent.UNOPENED else node.branches[sum(evidence >= cut for cut in node.cuts)]
-    return Walk(node, None, evidence, (*steps, node))
+            steps.append(TreeStep(kind=score.value, trait=trait, branch=branch))
+        elif is_new:
+            rounded = float(f"{score:.3g}"), round(float(evidence), 1)
+            steps.append(TreeStep(kind="scored", trait=trait, score=rounded[0], evidence=rounded[1], branch=branch))
+        node = node.unopened if score is Absent.UNOPENED else node.branches[branch]
+    return Walk(node, None, evidence, (*steps, TreeStep(kind=node)))

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from device.errors import DoorvaultError
-from device.traits.base import Sample
+from device.schema.samples import Sample
 
 FEWEST_FRAMES, MOST_FRAMES, MOST_POSES = 8, 600, 10_000
 LIMIT_PIXELS = 400_000_000  # in all the frames together: six seconds of 1080p at 30 frames a second

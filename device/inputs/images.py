@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from device.errors import DoorvaultError
+from device.files import read_bytes
 from device.inputs import clips
-from device.inputs.files import read_bytes
-from device.traits.base import Sample
+from device.schema.samples import Sample
 
 LIMIT_MB = 64
 LIMIT_PIXELS = 52_000_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from device.errors import DoorvaultError
-from device.inputs.files import read_text
+from device.files import read_text
 from device.inputs.table import LIMIT_MB, parse_table
 
 MOST_ROWS = 250_000

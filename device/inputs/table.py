@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from device.errors import DoorvaultError
-from device.inputs.files import read_text
+from device.files import read_text
 
 LIMIT_MB = 64
 MOST_ROWS, MOST_CELLS = 1_000_000, 4_000_000

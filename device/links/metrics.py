@@ -10,15 +10,18 @@ from cheroot import wsgi
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics, make_wsgi_app
 
 from device.errors import DoorvaultError
-from device.links import trail
-from device.links.line import Line, Trouble
+from device.links import log_follower
+from device.links.daemon_client import Trouble, link_service
+from device.schema.door import Status
+from device.schema.events import Event, Kind, Topic, kinds_of
 from device.settings.links import Metrics
 from device.store.folder import Folder
 
 POLL_SECONDS = 0.5
 BACKLOG = 100_000
 BUCKETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 20)
-OTHER_EVENTS = ("exit", "unlocked", "remote-refused", "terminal-declined", "started")
+VISITS, DECIDED = kinds_of(Topic.VISIT), (Kind.GRANTED, Kind.REFUSED)
+OTHER_EVENTS = (*kinds_of(Topic.OPENING), Kind.TERMINAL_DECLINED, Kind.STARTED)
 ALARMS = (
     "forced-open",
     "held-open",
@@ -53,7 +56,7 @@ STATES = {
 
 
 class Tally:
-    """Each series that can be foreseen starts at 0, or Prometheus would miss its first increase."""
+    """The door's metrics. Each series that can be foreseen starts at 0, or its first increase would be missed."""
 
     def __init__(self) -> None:
         disable_created_metrics()
@@ -68,9 +71,9 @@ class Tally:
         self._alarm = Gauge("alarm", "Whether an alarm or a fault stands.", ["alarm"], **ours)
         self._raised = Counter("alarms_raised", "Alarms and faults raised.", ["alarm"], **ours)
         self._known = {*ALARMS, *FAULTS}
-        for result in trail.VISITS:
+        for result in VISITS:
             self._visits.labels(result, "biometric")
-        for result in trail.VISITS[:2]:
+        for result in DECIDED:
             self._visits.labels(result, "keypad")
             self._decisions.labels(result)
             self._terminal.labels("key", result)
@@ -81,44 +84,44 @@ class Tally:
             self._alarm.labels(name)
             self._raised.labels(name)
 
-    def count(self, event: trail.Event) -> None:
-        kind = event["kind"]
-        if kind in trail.VISITS:
-            typed = "ms" not in event and {"fob", "code"} & set(event.get("traits", ()))
+    def count(self, event: Event) -> None:
+        kind = event.kind
+        if kind in VISITS:
+            typed = event.ms is None and {"fob", "code"} & set(event.traits)
             self._visits.labels(kind, "keypad" if typed else "biometric").inc()
-            if "ms" in event and kind in trail.VISITS[:2]:
-                self._decisions.labels(kind).observe(event["ms"] / 1000)
-        elif kind == "terminal":
-            self._terminal.labels(event["use"], "granted" if event["granted"] else "refused").inc()
-        elif kind == "alarm":
-            self._raised.labels(event["alarm"]).inc()
+            if event.ms is not None and kind in DECIDED:
+                self._decisions.labels(kind).observe(event.ms / 1000)
+        elif kind == Kind.TERMINAL:
+            self._terminal.labels(event.use, "granted" if event.granted else "refused").inc()
+        elif kind == Kind.ALARM:
+            self._raised.labels(event.alarm).inc()
         elif kind in OTHER_EVENTS:
             self._events.labels(kind).inc()
 
-    def show(self, status: dict[str, Any] | None) -> None:
+    def show(self, status: Status | None) -> None:
         """While the daemon is away, the door is not ready, and the rest stays as it was last seen."""
         self._up.set(status is not None)
         if status is None:
             self._states["ready"].set(0)
             return
         for name, gauge in self._states.items():
-            gauge.set(bool(status[name]))
-        self._known.update(status["alarms"])
+            gauge.set(getattr(status, name))
+        self._known.update(status.alarms)
         for name in self._known:
-            self._alarm.labels(name).set(name in status["alarms"])
+            self._alarm.labels(name).set(name in status.alarms)
 
     def watch_broker(self, connected: Callable[[], bool]) -> None:
         text = "Whether the MQTT link is connected."
         Gauge("doorvault_mqtt_connected", text, registry=self.registry).set_function(connected)
 
     def follow(self, folder: Folder) -> None:
-        line, trouble, place = Line(folder, "metrics"), Trouble("the metrics cannot read the door"), None
+        door, trouble, place = link_service(folder, "metrics"), Trouble("the metrics cannot read the door"), None
         while True:
             status = None
             try:
-                status = line.ask("status")
-                place = place or trail.end(line)
-                while events := trail.following(line, place, BACKLOG):
+                status = door.lock.status()
+                place = place or log_follower.end(door)
+                while events := log_follower.following(door, place, BACKLOG):
                     for event, _ in events:
                         self.count(event)
                     place = events[-1][1]

@@ -10,9 +10,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from device.errors import DoorvaultError
-from device.links.mqtt import MqttLink
-from device.service.wire import whereabouts
+from device.errors import DoorvaultError, whereabouts
+from device.links.mqtt.link import MqttLink
 from device.settings import read_settings
 from device.store.folder import Folder
 

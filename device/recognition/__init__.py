@@ -1,1 +1,1 @@
-"""Joins traits, vault and fusion into enrolment and visits. No I/O."""
+"""Joins the traits, the vault and fusion into enrolment and recognition. Only `setup` reads files."""

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from device.recognition.record import Core, Hidden, Part, Record
+from device.recognition.record import Record, SealedSecrets, SealedTemplate, TraitEntry
 from device.recognition.slots import Traits
 from device.traits.base import Enrolment
 from device.vault.lock import lock
@@ -23,32 +23,33 @@ def make_record(
     enrolled: Mapping[str, Enrolment],
     traits: Traits,
     strict: bool,
-    core: Core | None = None,
+    sealed: SealedSecrets | None = None,
     pin: Pin | None = None,
 ) -> Record:
-    """The key trait comes first in `enrolled`. Without a `core`, the person gets a new secret."""
-    k = choose_k([enrolled[slot].strength for slot in traits.key_slots if slot in enrolled], strict)
-    parts = _within_share(enrolled, traits, supporting_share(k, strict))
+    """The primary trait comes first in `enrolled`. Without `sealed` secrets, the person gets a new secret."""
+    k = choose_k([enrolled[slot].strength for slot in traits.primary_slots if slot in enrolled], strict)
+    parts = _within_share(enrolled, traits, auxiliary_share(k, strict))
     vault = lock(np.concatenate([e.real for e in parts.values()]), np.concatenate([e.masks for e in parts.values()]), k)
     stored = vault.ordinates ^ pin.pad(vault.lock.salt, len(vault.ordinates)) if pin else vault.ordinates
     packed, first = {}, 0
     for slot, part in parts.items():
         ordinates = stored[first : first + len(part.real)].astype("<u2").tobytes()
-        hidden = Hidden(
-            part.template, np.flatnonzero(part.real).tolist(), part.masks[part.real].tolist(), part.strength
+        real, masks = np.flatnonzero(part.real).tolist(), part.masks[part.real].tolist()
+        template = SealedTemplate(template=part.template, real=real, masks=masks, strength=part.strength)
+        packed[slot] = TraitEntry(
+            traits[slot].version, first, part.helper, ordinates, template.seal(vault.key, person, slot)
         )
-        packed[slot] = Part(traits[slot].version, first, part.helper, ordinates, hidden.seal(vault.key, person, slot))
         first += len(part.real)
     record = Record(person, vault.lock, packed, b"", pin is not None)
-    return record.with_core(core or Core(secrets.token_bytes(32), []), vault.key)
+    return record.with_secrets(sealed or SealedSecrets(secret=secrets.token_bytes(32), digests=[]), vault.key)
 
 
 def enrolment_of(record: Record, slot: str, key: Key) -> Enrolment:
-    """With the same chaff: new chaff round the same minutiae, beside a backup of the old, would show them both up."""
-    part, hidden = record.parts[slot], record.open_part(slot, key)
+    """A trait of an opened record, with the same chaff. New chaff beside a backup would reveal the minutiae."""
+    part, template = record.parts[slot], record.open_part(slot, key)
     real, masks = np.zeros(len(part.ordinates) // 2, bool), np.zeros(len(part.ordinates) // 2, np.uint16)
-    real[hidden.real], masks[hidden.real] = True, hidden.masks
-    return Enrolment(hidden.template, part.helper, real, masks, hidden.strength)
+    real[template.real], masks[template.real] = True, template.masks
+    return Enrolment(template.template, part.helper, real, masks, template.strength)
 
 
 def choose_k(strengths: list[int], strict: bool) -> int:
@@ -58,15 +59,15 @@ def choose_k(strengths: list[int], strict: bool) -> int:
     return min(max(min(strengths), FEWEST_K), MOST_K)
 
 
-def supporting_share(k: int, strict: bool) -> int:
-    """The real points of all supporting traits together."""
+def auxiliary_share(k: int, strict: bool) -> int:
+    """The real points of all auxiliary traits together."""
     return 0 if strict else k // 3
 
 
 def _within_share(enrolled: Mapping[str, Enrolment], traits: Traits, share: int) -> dict[str, Enrolment]:
-    """A supporting trait whose points do not fit in its share of k keeps only its sealed template."""
+    """A auxiliary trait whose points do not fit in its share of k keeps only its sealed template."""
     parts = dict(enrolled)
-    for slot in (slot for slot in traits.supporting if slot in parts):
+    for slot in (slot for slot in traits.auxiliary if slot in parts):
         part = parts[slot]
         if part.real.sum() > share:
             parts[slot] = Enrolment.without_points(part.template)

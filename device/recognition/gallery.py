@@ -10,6 +10,8 @@ from device.recognition.slots import Traits
 
 
 class Gallery:
+    """The records of everyone who has the same primary trait."""
+
     def __init__(self, traits: Traits) -> None:
         self.traits = traits
         self.records: dict[str, Record] = {}
@@ -22,7 +24,7 @@ class Gallery:
         self.remove(person)
         if record.person != person:
             raise DoorvaultError("the record is another person's")
-        slots = self.key_slots(record)
+        slots = self.primary_slots(record)
         for slot in slots:
             if (version := record.parts[slot].version) != self.traits.key.version:
                 raise DoorvaultError(f"the record's {slot} was enrolled by {version!r}, which needs a newer doorvault")
@@ -39,21 +41,21 @@ class Gallery:
     def remove(self, person: str) -> None:
         if record := self.records.pop(person, None):
             self._with_points.subtract(self._pointed(record))
-            for slot in self.key_slots(record):
+            for slot in self.primary_slots(record):
                 self.index.drop((person, slot))
                 self.fingers -= 1
 
-    def key_slots(self, record: Record) -> list[str]:
-        return [slot for slot in self.traits.key_slots if slot in record.parts]
+    def primary_slots(self, record: Record) -> list[str]:
+        return [slot for slot in self.traits.primary_slots if slot in record.parts]
 
     def can_read(self, record: Record, slot: str) -> bool:
-        """A supporting trait from another model is passed over, and the finger carries on alone."""
+        """A auxiliary trait from another model is passed over, and the finger carries on alone."""
         return slot in record.parts and record.parts[slot].version == self.traits[slot].version
 
     def with_points(self) -> list[str]:
-        """The supporting traits that could help to open some vault."""
+        """The auxiliary traits that could help to open some vault."""
         return list(+self._with_points)
 
     def _pointed(self, record: Record) -> list[str]:
         """This also loads each trait that the record has, so that no visit waits for one."""
-        return [slot for slot in self.traits.supporting if self.can_read(record, slot) and record.parts[slot].helper]
+        return [slot for slot in self.traits.auxiliary if self.can_read(record, slot) and record.parts[slot].helper]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from device.recognition.gallery import Gallery
-from device.recognition.record import Core, Record
+from device.recognition.record import Record, SealedSecrets
 from device.traits.base import Screening, Selection
 from device.vault.field import Elements
 from device.vault.lock import unlock
@@ -22,7 +22,7 @@ from device.vault.pin import Pin
 from device.vault.seal import Key, WrongKey
 
 SHORTLIST = 16  # vaults aligned with each touch
-SUPPORTED = 3  # more, named by each supporting trait
+SUPPORTED = 3  # more, named by each auxiliary trait
 DECODED = 3
 CONVINCING = 25.0  # nats; a stranger's touch earns about 7, and seldom 20
 LIKELY_FIT = 18.0
@@ -40,16 +40,20 @@ class Probe:
 
 @dataclass(frozen=True, repr=False)
 class Opened:
+    """A record whose vault has opened, with its key."""
+
     record: Record
     key: Key
-    core: Core
+    secrets: SealedSecrets
 
 
 @dataclass(frozen=True, repr=False)
 class Search:
+    """One search of a gallery with a visit's samples."""
+
     gallery: Gallery
     touches: Sequence[Probe]
-    supporting: Mapping[str, Probe]
+    auxiliary: Mapping[str, Probe]
     only: str | None = None
     pins: Mapping[str, Pin] = field(default_factory=dict)
     """The PINs to try, by person. These people's vaults are tried first, and no other vault that has a PIN is."""
@@ -77,14 +81,14 @@ class Search:
     def _candidates(self) -> Iterator[tuple[str, list[str]]]:
         records = self.gallery.records
         claimed = self.pins if self.only is None else [self.only]
-        yield from ((person, self.gallery.key_slots(records[person])) for person in claimed if person in records)
+        yield from ((person, self.gallery.primary_slots(records[person])) for person in claimed if person in records)
         if self.only is not None:
             return
-        for slot, probe in self.supporting.items():
+        for slot, probe in self.auxiliary.items():
             if probe.shortlist is None:
                 probe.shortlist = [(record.person, slot) for record in self._named_by(probe, slot)]
             named = (person for person, _ in probe.shortlist if person in records)
-            yield from ((person, self.gallery.key_slots(records[person])) for person in named)
+            yield from ((person, self.gallery.primary_slots(records[person])) for person in named)
         for touch in reversed(self.touches):
             if touch.shortlist is None:
                 touch.shortlist = self.gallery.index.rank(touch.features, SHORTLIST)
@@ -109,21 +113,21 @@ class Search:
             probe.selections[key] = self.gallery.traits[slot].select(probe.features, record.parts[slot].helper)
         return probe.selections[key]
 
-    def _supporting_points(self, record: Record) -> list[tuple[str, Selection]]:
+    def _auxiliary_points(self, record: Record) -> list[tuple[str, Selection]]:
         return [
             (slot, self._select(probe, record, slot))
-            for slot, probe in self.supporting.items()
+            for slot, probe in self.auxiliary.items()
             if self.gallery.can_read(record, slot) and record.parts[slot].helper
         ]
 
     def _support(self, record: Record) -> float:
         """Never below nothing: a poor picture must not hide the owner's vault."""
-        return sum(max(selection.evidence, 0) for _, selection in self._supporting_points(record))
+        return sum(max(selection.evidence, 0) for _, selection in self._auxiliary_points(record))
 
     def _decode(self, record: Record) -> Iterator[Opened]:
-        chosen = self._supporting_points(record)
+        chosen = self._auxiliary_points(record)
         for touch in self.touches:
-            by_slot = [(slot, self._select(touch, record, slot)) for slot in self.gallery.key_slots(record)]
+            by_slot = [(slot, self._select(touch, record, slot)) for slot in self.gallery.primary_slots(record)]
             chosen.append(max(by_slot, key=lambda pair: pair[1].evidence))
         xs, ys = unlocking_set(record, chosen)
         if record.pin:
@@ -132,10 +136,10 @@ class Search:
             try:
                 for slot in record.parts:
                     record.open_part(slot, key)
-                core = record.open_core(key)
+                secrets = record.open_secrets(key)
             except WrongKey:  # a false survivor of the screen, or a damaged record
                 return
-            yield Opened(record, key, core)
+            yield Opened(record, key, secrets)
 
 
 def unlocking_set(record: Record, chosen: Sequence[tuple[str, Selection]]) -> tuple[Elements, Elements]:

@@ -1,76 +1,67 @@
-"""The entrance to recognition: the one path for the daemon, `replay`, `key` and the benchmarks."""
+"""The way into recognition, for the daemon, `replay`, `key` and the benchmarks alike."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
 from device.fusion.policy import Policy
-from device.recognition.enroller import Enroller, Sealing
+from device.recognition.attempt import Attempt, Security
+from device.recognition.enroller import Enroller
 from device.recognition.gallery import Gallery
-from device.recognition.judges import Judges
+from device.recognition.opening import Opened
 from device.recognition.record import Record
+from device.recognition.rule_selector import RuleSelector
 from device.recognition.slots import Traits
-from device.recognition.visit import Terms, Visit
-from device.traits.base import Sample
-from device.vault.pin import Pin
+from device.schema.decisions import AttemptOptions
+from device.schema.enrolment import RecordOptions
+from device.schema.samples import Sample
 
 
 class Recogniser:
+    """Holds everyone's records in memory, begins attempts on them, and makes new ones."""
+
     def __init__(self, traits: Traits, policy: Policy, far: float, strict: bool = False) -> None:
         self.traits, self.policy, self.far, self.strict = traits, policy, far, strict
-        self.judges = Judges(policy)
+        self.rules = RuleSelector(policy)
         self.gallery = Gallery(traits)
-        self._galleries = {traits.lead: self.gallery}
+        self._galleries = {traits.primary: self.gallery}
 
     def add(self, person: str, packed: bytes) -> None:
         """Adds or replaces. Raises DoorvaultError for a record that cannot be read, and keeps everyone else."""
         self.remove(person)
         record = Record.unpack(packed)
-        self.gallery_of(record.lead).add(person, record)
+        self.gallery_of(record.primary).add(person, record)
 
     def remove(self, person: str) -> None:
         for gallery in self._galleries.values():
             gallery.remove(person)
 
-    def gallery_of(self, lead: str) -> Gallery:
+    def gallery_of(self, primary: str) -> Gallery:
         """The people whose vaults this trait opens."""
-        if lead not in self._galleries:
-            self._galleries[lead] = Gallery(self.traits.led_by(lead))
-        return self._galleries[lead]
+        if primary not in self._galleries:
+            self._galleries[primary] = Gallery(self.traits.with_primary(primary))
+        return self._galleries[primary]
 
-    def visit(
-        self,
-        only: str | None = None,
-        demand: bool = False,
-        pin: str | None = None,
-        lead: str | None = None,
-        claimed: str | None = None,
-        strictness: float = 1.0,
-    ) -> Visit:
-        """It begins with `lead`, or else with the key trait of the `only` person, or else with a finger."""
-        theirs = (name for name, gallery in self._galleries.items() if only in gallery.records)
-        gallery = self.gallery_of(lead or next(theirs, self.traits.lead))
-        terms = Terms(self.far, self.strict, demand, only, Pin(pin) if pin else None, claimed, strictness)
-        return Visit(gallery, self.judges, terms)
+    def attempt(self, options: AttemptOptions | None = None) -> Attempt:
+        options = options or AttemptOptions()
+        theirs = (name for name, gallery in self._galleries.items() if options.only in gallery.records)
+        gallery = self.gallery_of(options.primary or next(theirs, self.traits.primary))
+        return Attempt(gallery, self.rules, Security(self.far, self.strict), options)
 
     def check(self, trait: str, sample: Sample) -> dict[str, float]:
         """The sample's quality. Raises Unusable, with advice, for one that enrolment would refuse."""
         return self.traits[trait].appraise(self.traits.extract(trait, sample))
 
     def coverage(self, touches: Sequence[Sample]) -> dict[str, float]:
-        return self.traits.key.coverage(self.traits.extract_for_enrolment(self.traits.lead, touches))
+        return self.traits.key.coverage(self.traits.extract_for_enrolment(self.traits.primary, touches))
 
     def enrol(
         self,
         person: str,
         samples: Mapping[str, Sequence[Sample]],
-        keeping: bytes | None = None,
-        sealing: Sealing | None = None,
+        options: RecordOptions | None = None,
+        earlier: Opened | None = None,
     ) -> bytes:
-        """A new record, which is not yet added. Raises Unusable.
-
-        `keeping` is the person's present record, on which `samples["proof"]` must be accepted. Its secret, and all
-        that is not given anew, carry over under a new polynomial.
-        """
-        enroller = Enroller(self.traits, self.gallery_of, self.judges, Terms(self.far, self.strict))
-        return enroller.enrol(person, samples, keeping, sealing or {}).pack()
+        """A new record, which is not yet added. `earlier` is the person's present record, if it is to carry over."""
+        enroller = Enroller(self.traits, self.gallery_of, self.strict)
+        return enroller.enrol(person, samples, options or RecordOptions(), earlier).pack()

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import hashlib
 from dataclasses import asdict, dataclass, replace
 
 import msgpack
 
 from device.errors import DoorvaultError
-from device.stored_fields import StoredFields
+from device.schema.message import Stored
+from device.schema.samples import primary_trait
 from device.vault.seal import Key, Lock
 
 FORMAT = 1
-FINGERS = ("finger", "finger2")
-DURESS, DURESS_SLOT = "duress", "finger2"
-"""Touches that are enrolled as the first fill the second. Only the sealed Core tells that from an ordinary finger."""
-PROOF = "proof"
-"""Touches of an enrolled finger. They open the person's record, so that the rest of it can be kept."""
 
 
 @dataclass(frozen=True, repr=False)
-class Part:
+class TraitEntry:
     """One enrolled trait. A trait that has no points in the vault has neither helper data nor ordinates."""
 
     version: str
@@ -29,33 +25,31 @@ class Part:
     helper: bytes
     ordinates: bytes
     sealed: bytes
-    """Its Hidden."""
+    """The sealed template and the list of real points."""
 
 
-@dataclass(frozen=True, repr=False)
-class Hidden(StoredFields):
+class SealedTemplate(Stored):
     """A trait's template, and all that is needed to lock its points under another polynomial."""
 
     template: bytes
     real: list[int]
     masks: list[int]
-    """Of the real points."""
+    """The mask of each real point."""
     strength: int
     recent: bytes = b""
     pending: bytes = b""
-    """These two templates follow slow change: see updating.py."""
+    """The recent and the pending template follow slow change, as updating.py describes."""
 
     def seal(self, key: Key, person: str, slot: str) -> bytes:
-        return key.seal(msgpack.packb(self.to_fields()), _label(person, slot))
+        return key.seal(msgpack.packb(self.model_dump()), _label(person, slot))
 
 
-@dataclass(frozen=True, repr=False)
-class Core(StoredFields):
-    """What is sealed besides the templates."""
+class SealedSecrets(Stored):
+    """What a record holds under the vault's key besides its templates."""
 
     secret: bytes
     digests: list[bytes]
-    """Of the touches that last let the person in, oldest first."""
+    """The digests of the touches that last let the person in, oldest first."""
     card: list[int] | None = None
     """For an access panel: the credential's length in bits, and its data without parity."""
     duress: bool = False
@@ -63,23 +57,30 @@ class Core(StoredFields):
 
 @dataclass(frozen=True, repr=False)
 class Record:
+    """All that is stored of one person's biometrics."""
+
     person: str
     lock: Lock
-    parts: dict[str, Part]
+    parts: dict[str, TraitEntry]
     core: bytes
+    """The sealed secrets."""
     pin: bool = False
-    """The ordinates are under a PIN's pad."""
+    """Whether the ordinates are encrypted under a PIN."""
+    digest: bytes = b""
+    """The digest of the bytes that this record was unpacked from."""
 
     @property
-    def lead(self) -> str:
-        return lead_of(self.parts)
+    def primary(self) -> str:
+        return primary_trait(self.parts)
 
     @property
     def points(self) -> int:
         return max(part.first + len(part.ordinates) // 2 for part in self.parts.values())
 
     def pack(self) -> bytes:
-        return msgpack.packb({"format": FORMAT, **asdict(self)})
+        return msgpack.packb(
+            {"format": FORMAT, **{name: value for name, value in asdict(self).items() if name != "digest"}}
+        )
 
     @classmethod
     def unpack(cls, packed: bytes) -> Record:
@@ -87,26 +88,29 @@ class Record:
             fields = msgpack.unpackb(packed)
             if fields["format"] != FORMAT:
                 raise DoorvaultError(f"the record has format {fields['format']!r}, which needs a newer doorvault")
-            parts = {slot: Part(**part) for slot, part in fields["parts"].items()}
-            return cls(fields["person"], Lock(**fields["lock"]), parts, fields["core"], fields.get("pin", False))
+            parts = {slot: TraitEntry(**part) for slot, part in fields["parts"].items()}
+            lock, pin = Lock(**fields["lock"]), fields.get("pin", False)
+            return cls(fields["person"], lock, parts, fields["core"], pin, digest_of(packed))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise DoorvaultError("the record is damaged") from None
 
-    def open_part(self, slot: str, key: Key) -> Hidden:
-        return Hidden.from_fields(msgpack.unpackb(key.unseal(self.parts[slot].sealed, _label(self.person, slot))))
+    def open_part(self, slot: str, key: Key) -> SealedTemplate:
+        return SealedTemplate.model_validate(
+            msgpack.unpackb(key.unseal(self.parts[slot].sealed, _label(self.person, slot)))
+        )
 
     def template(self, slot: str, key: Key) -> bytes:
         return self.open_part(slot, key).template
 
-    def with_part(self, slot: str, hidden: Hidden, key: Key) -> Record:
-        resealed = replace(self.parts[slot], sealed=hidden.seal(key, self.person, slot))
+    def with_part(self, slot: str, template: SealedTemplate, key: Key) -> Record:
+        resealed = replace(self.parts[slot], sealed=template.seal(key, self.person, slot))
         return replace(self, parts=self.parts | {slot: resealed})
 
-    def open_core(self, key: Key) -> Core:
-        return Core.from_fields(msgpack.unpackb(key.unseal(self.core, _label(self.person, "core"))))
+    def open_secrets(self, key: Key) -> SealedSecrets:
+        return SealedSecrets.model_validate(msgpack.unpackb(key.unseal(self.core, _label(self.person, "core"))))
 
-    def with_core(self, core: Core, key: Key) -> Record:
-        return replace(self, core=key.seal(msgpack.packb(core.to_fields()), _label(self.person, "core")))
+    def with_secrets(self, secrets: SealedSecrets, key: Key) -> Record:
+        return replace(self, core=key.seal(msgpack.packb(secrets.model_dump()), _label(self.person, "core")))
 
 
 def _label(person: str, slot: str) -> str:
@@ -114,9 +118,8 @@ def _label(person: str, slot: str) -> str:
     return f"{person}/{slot}"
 
 
-def lead_of(slots: Collection[str]) -> str:
-    """The trait that opens a vault: a finger, or else the one that comes first."""
-    return FINGERS[0] if set(slots) & set(FINGERS) else next(iter(slots), FINGERS[0])
+def digest_of(packed: bytes) -> bytes:
+    return hashlib.sha256(packed).digest()
 
 
 def traits_of(packed: bytes) -> list[str]:
@@ -124,6 +127,6 @@ def traits_of(packed: bytes) -> list[str]:
 
 
 def without(packed: bytes, slot: str) -> bytes:
-    """Withdraws a trait. Each is sealed apart, so the owner need not be there."""
+    """The record without one trait. Each trait is sealed apart, so its owner need not be there."""
     record = Record.unpack(packed)
     return replace(record, parts={name: part for name, part in record.parts.items() if name != slot}).pack()

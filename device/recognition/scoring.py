@@ -8,15 +8,17 @@ from typing import Any
 
 from device.recognition.gallery import Gallery
 from device.recognition.opening import Opened, Probe
-from device.recognition.record import Hidden
+from device.recognition.record import SealedTemplate
 from device.traits.base import Trait
 
 
 @dataclass(frozen=True, repr=False)
 class Match:
+    """One sample's scores against one enrolled trait."""
+
     slot: str
     features: Any
-    hidden: Hidden
+    sealed: SealedTemplate
     enrolled: float
     """The score against the enrolled original."""
     best: float
@@ -25,10 +27,12 @@ class Match:
 
 @dataclass(frozen=True, repr=False)
 class Scored:
+    """An opened record, and how well a visit's samples match it."""
+
     opened: Opened
     keys: list[Match]
     """One for each enrolled finger that a touch resembled, best first."""
-    supporting: list[Match]
+    auxiliary: list[Match]
     by_touch: list[Match]
     """Each touch's match with the enrolled finger that it resembles most, in the order of the touches."""
 
@@ -37,32 +41,32 @@ class Scored:
         """The latest touch's own score. Earlier touches may have been somebody else's."""
         return self.by_touch[-1].enrolled
 
-    def by_matcher(self, key_slots: Sequence[str]) -> dict[str, Match]:
+    def by_matcher(self, primary_slots: Sequence[str]) -> dict[str, Match]:
         """The policy's "finger" is whichever matched better, and its "finger2" the other."""
-        return dict(zip(key_slots, self.keys, strict=False)) | {match.slot: match for match in self.supporting}
+        return dict(zip(primary_slots, self.keys, strict=False)) | {match.slot: match for match in self.auxiliary}
 
 
-def score(gallery: Gallery, opened: Opened, touches: Sequence[Probe], supporting: Mapping[str, Probe]) -> Scored:
+def score(gallery: Gallery, opened: Opened, touches: Sequence[Probe], auxiliary: Mapping[str, Probe]) -> Scored:
     record, traits = opened.record, gallery.traits
 
     def match(slot: str, probe: Probe) -> Match:
         return _match(traits[slot], slot, probe.features, record.open_part(slot, opened.key))
 
     # A touch counts for the finger that it resembles most, and two touches of one finger count once.
-    nearest = [max((match(slot, touch) for slot in gallery.key_slots(record)), key=_enrolled) for touch in touches]
+    nearest = [max((match(slot, touch) for slot in gallery.primary_slots(record)), key=_enrolled) for touch in touches]
     by_finger = {found.slot: found for found in sorted(nearest, key=_enrolled)}
     return Scored(
         opened,
         sorted(by_finger.values(), key=_enrolled, reverse=True),
-        [match(slot, probe) for slot, probe in supporting.items() if gallery.can_read(record, slot)],
+        [match(slot, probe) for slot, probe in auxiliary.items() if gallery.can_read(record, slot)],
         nearest,
     )
 
 
-def _match(trait: Trait[Any], slot: str, features: Any, hidden: Hidden) -> Match:
-    enrolled = trait.score(features, hidden.template)
-    best = max(enrolled, trait.score(features, hidden.recent)) if hidden.recent else enrolled
-    return Match(slot, features, hidden, enrolled, best)
+def _match(trait: Trait[Any], slot: str, features: Any, sealed: SealedTemplate) -> Match:
+    enrolled = trait.score(features, sealed.template)
+    best = max(enrolled, trait.score(features, sealed.recent)) if sealed.recent else enrolled
+    return Match(slot, features, sealed, enrolled, best)
 
 
 def _enrolled(match: Match) -> float:

@@ -8,28 +8,27 @@ from pathlib import Path
 
 import numpy as np
 
+from device.files import read_bytes
 from device.fusion.policy import Policy
-from device.inputs.files import read_bytes
 from device.recognition.recogniser import Recogniser
-from device.recognition.record import FINGERS
 from device.recognition.slots import Traits
-from device.traits.base import Sample
+from device.schema.samples import FINGERS, Sample
 from device.traits.face.models import installed
 from device.traits.finger.trait import FingerTrait
 from device.traits.registry import catalogue, load_trait
 
 
 def load_traits(models: Path | None) -> Traits:
-    """The face comes last, so that a private trait has the first claim on the vault's supporting points."""
+    """Loads the finger, and the face if its models are there. The face comes last in its claim on vault points."""
     further = [name for name in catalogue() if name not in ("finger", "face")]
-    supporting = {name: cache(partial(load_trait, name, models or Path())) for name in [*further, "face"]}
-    substitutes = tuple(name for name in further if catalogue()[name].opens)
+    auxiliary = {name: cache(partial(load_trait, name, models or Path())) for name in [*further, "face"]}
+    alternatives = tuple(name for name in further if catalogue()[name].opens)
     if models is None or not installed(models):
-        del supporting["face"]
+        del auxiliary["face"]
         lacking = {"face": "there are no face models: run `doorvault models fetch`"}
-        return Traits(FingerTrait(), FINGERS, supporting, lacking, substitutes)
-    supporting["face"]()
-    return Traits(FingerTrait(), FINGERS, supporting, {}, substitutes)
+        return Traits(FingerTrait(), FINGERS, auxiliary, lacking, alternatives)
+    auxiliary["face"]()
+    return Traits(FingerTrait(), FINGERS, auxiliary, {}, alternatives)
 
 
 def load_policy(path: Path | None = None) -> Policy:
@@ -46,13 +45,13 @@ def warm_up() -> None:
     """Enrols and recognises a test pattern, so that every kernel is compiled or loaded before the first touch."""
     recogniser = load_recogniser(None)
     recogniser.add("pattern", recogniser.enrol("pattern", {"finger": [_pattern(shift) for shift in (0, 5, 10)]}))
-    recogniser.visit().offer("finger", _pattern(15))
+    recogniser.attempt().offer("finger", _pattern(15))
 
 
 def compile_all() -> None:
     """For the installer: fills numba's cache for every trait, so that none is compiled in the middle of a job."""
     warm_up()
-    for load in load_traits(None).supporting.values():
+    for load in load_traits(None).auxiliary.values():
         load()
 
 

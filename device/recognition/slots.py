@@ -15,46 +15,50 @@ KINDS = {"reader": "a still picture", "picture": "a still picture", "clip": "a v
 
 @dataclass(frozen=True)
 class Traits:
+    """A primary trait, which opens vaults, and the auxiliary traits that add evidence to it."""
+
     key: KeyTrait[Any]
-    """Opens vaults. Nobody says which finger they are using, so each touch is tried in every one of `key_slots`."""
-    key_slots: tuple[str, ...]
-    supporting: Mapping[str, Callable[[], Trait[Any]]]
+    """The primary trait. Nobody says which finger they use, so each touch is tried in all of the `primary_slots`."""
+    primary_slots: tuple[str, ...]
+    auxiliary: Mapping[str, Callable[[], Trait[Any]]]
     """These add points and evidence, but open nothing alone. Each is loaded when it is first needed."""
     lacking: Mapping[str, str] = field(default_factory=dict)
     """For each trait that this door cannot read, the reason."""
-    substitutes: tuple[str, ...] = ()
-    """The supporting traits that can be the key of someone who has no usable finger."""
+    alternatives: tuple[str, ...] = ()
+    """The auxiliary traits that can be the primary trait of someone who has no usable finger."""
 
     @property
-    def lead(self) -> str:
-        """What a visit begins with."""
-        return self.key_slots[0]
+    def primary(self) -> str:
+        """The name of the trait that a visit begins with."""
+        return self.primary_slots[0]
 
     @property
     def again(self) -> str:
-        """What a further sample of the key trait is called."""
-        return self.key_slots[-1]
+        """The name under which a visit asks for a second sample of the primary trait."""
+        return self.primary_slots[-1]
 
     def __getitem__(self, slot: str) -> Trait[Any]:
-        if slot in self.key_slots:
+        if slot in self.primary_slots:
             return self.key
-        if slot in self.supporting:
-            return self.supporting[slot]()
-        known = ", ".join([*self.key_slots, *self.supporting, *self.lacking])
+        if slot in self.auxiliary:
+            return self.auxiliary[slot]()
+        known = ", ".join([*self.primary_slots, *self.auxiliary, *self.lacking])
         raise DoorvaultError(self.lacking.get(slot, f"{slot!r} is not a trait of this door: use {known}"))
 
-    def led_by(self, lead: str) -> Traits:
-        if lead in self.key_slots:
+    def with_primary(self, primary: str) -> Traits:
+        if primary in self.primary_slots:
             return self
-        if lead not in self.substitutes:
-            raise DoorvaultError(f"the {lead} cannot open a vault")
-        others = {slot: load for slot, load in self.supporting.items() if slot != lead}
-        return replace(self, key=cast(KeyTrait[Any], self[lead]), key_slots=(lead,), supporting=others, substitutes=())
+        if primary not in self.alternatives:
+            raise DoorvaultError(f"the {primary} cannot open a vault")
+        others = {slot: load for slot, load in self.auxiliary.items() if slot != primary}
+        return replace(
+            self, key=cast(KeyTrait[Any], self[primary]), primary_slots=(primary,), auxiliary=others, alternatives=()
+        )
 
     def extract(self, slot: str, sample: Sample) -> Any:
         """Raises Unusable."""
         trait = self[slot]
-        wanted = KINDS[catalogue()[self.lead if slot in self.key_slots else slot].source]
+        wanted = KINDS[catalogue()[self.primary if slot in self.primary_slots else slot].source]
         given = KINDS["picture" if not sample.fps else "joints" if sample.pixels.dtype.kind == "f" else "clip"]
         if given != wanted:
             raise Unusable(f"this is {given}, and {wanted} is needed")

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 from device.fusion.density import Matcher
 from device.recognition.record import Record
@@ -23,15 +22,15 @@ ALIKE = 3.0  # nats, that each trait must bring by itself
 
 def follow(scored: Scored, traits: Traits, matchers: Mapping[str, Matcher], rate: float) -> Record:
     record = scored.opened.record
-    matches = {name: match for name, match in scored.by_matcher(traits.key_slots).items() if name in matchers}
+    matches = {name: match for name, match in scored.by_matcher(traits.primary_slots).items() if name in matchers}
     if sum(matchers[name].log_ratio(match.best) for name, match in matches.items()) < MARGIN - math.log(rate):
         return record
     for name, match in matches.items():
-        trait, hidden, evidence = traits[match.slot], match.hidden, matchers[name].log_ratio
+        trait, sealed, evidence = traits[match.slot], match.sealed, matchers[name].log_ratio
         # The original is the anchor: however many small steps it takes, a template cannot walk away from it.
         if evidence(match.best) >= ALIKE and evidence(match.enrolled) > 0:
-            confirmed = hidden.pending and evidence(trait.score(match.features, hidden.pending)) >= ALIKE
-            recent = hidden.pending if confirmed else hidden.recent
-            hidden = replace(hidden, recent=recent, pending=trait.template(match.features))
-            record = record.with_part(match.slot, hidden, scored.opened.key)
+            confirmed = sealed.pending and evidence(trait.score(match.features, sealed.pending)) >= ALIKE
+            recent = sealed.pending if confirmed else sealed.recent
+            sealed = sealed.changed(recent=recent, pending=trait.template(match.features))
+            record = record.with_part(match.slot, sealed, scored.opened.key)
     return record

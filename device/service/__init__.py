@@ -1,1 +1,1 @@
-"""Every administrative act, once, whether it is asked of the daemon or done under the folder's lock."""
+"""Administration of the door. The same operations run in the daemon, or in a command while no daemon runs."""

@@ -6,13 +6,12 @@ If the caller and someone else both changed a field, the caller's value is taken
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from device.errors import DoorvaultError
+from device.errors import Conflict, DoorvaultError
+from device.schema.message import Seen
 
-Seen = Mapping[str, Any]
-"""Fields as the caller last read them. A field that is left out is not checked."""
 Stricter = Mapping[str, Callable[[Any, Any], bool]]
 """For each field, a test of whether a wanted value gives no more access than the present one."""
 
@@ -27,18 +26,8 @@ LABELS = {
 }
 
 
-class Conflict(DoorvaultError):
-    """A change was refused because someone else had changed the same thing."""
-
-    OPENING = "nothing was done, because this has changed since you last looked: "
-
-    def __init__(self, changes: Iterable[str]) -> None:
-        super().__init__(self.OPENING + "; ".join(changes))
-
-    @classmethod
-    def matches(cls, error: DoorvaultError) -> bool:
-        """Only an error's text crosses the daemon's socket, so a client knows a conflict by its opening words."""
-        return str(error).startswith(cls.OPENING)
+def conflict(*changes: str) -> Conflict:
+    return Conflict("nothing was done, because this has changed since you last looked: " + "; ".join(changes))
 
 
 def merge(wanted: Mapping[str, Any], seen: Seen, present: Mapping[str, Any], stricter: Stricter) -> dict[str, Any]:
@@ -52,7 +41,7 @@ def merge(wanted: Mapping[str, Any], seen: Seen, present: Mapping[str, Any], str
         and not (field in stricter and stricter[field](value, present[field]))
     ]
     if clashes:
-        raise Conflict(f"{label(field)}, now {_shown(present[field])}" for field in clashes)
+        raise conflict(*(f"{label(field)}, now {_shown(present[field])}" for field in clashes))
     return edited
 
 

@@ -1,29 +1,30 @@
-"""The way in for every client: to the daemon if one runs, else to a Service of its own."""
+"""How a command reaches the service: through the daemon if one runs, and otherwise in its own process."""
 
 from __future__ import annotations
 
 import logging
 import socket
-import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import TYPE_CHECKING
 
 from device.errors import DoorvaultError
-from device.service import engine
-from device.service.channel import Remote, dial
+from device.rpc.client import calls_over, dial, lock_or_dial
+from device.rpc.operations import Caller, proxy
+from device.schema.door import DaemonStatus
+from device.sensors.lease import SensorLender
+from device.service.base import Host
 from device.service.service import Service
-from device.service.timekeeper import Timekeeper
-from device.store.database import StoreFault
+from device.settings import Settings
+from device.settings.last_good import usable_settings
 from device.store.folder import Folder
 from device.store.store import Store
+from device.store.timekeeper import Timekeeper
+from device.worker.recognition import LocalRecognition
 
 if TYPE_CHECKING:
-    from device.recognition.attend import Given
-    from device.service.hardware import Hardware
-    from device.settings import Settings
-    from device.traits.base import Sample
+    from device.sensors.sensors import Sensors
 
 log = logging.getLogger(__name__)
 
@@ -33,51 +34,64 @@ def connect(folder: Folder, *, write: bool, account: str | None = None) -> Itera
     """A client that only reads takes no lock, and so never waits for a long import. `account` is for the log."""
     folder.require()
     with ExitStack() as stack:
-        way = lock_or_dial(folder) if write else dial(folder)
-        if way:
+        if way := lock_or_dial(folder) if write else dial(folder):
             stack.enter_context(way)
         if isinstance(way, socket.socket):
-            service = cast(Service, Remote(way))
+            service = remote_service(way)
         else:
-            store = stack.enter_context(closing(Store(folder, writable=write)))
-            service = Service(store, OwnRecognition(folder, store), OwnSensors(folder), NoDaemon(folder, store))
+            service = Service(
+                local_host(stack.enter_context(closing(Store(folder, writable=write)))), caller := Caller()
+            )
+            stack.callback(caller.leave)
         if account:
-            service.act_for(account)
+            service.identify(account, "administrator")
         yield service
 
 
-def lock_or_dial(folder: Folder) -> BinaryIO | socket.socket:
-    """The folder's lock, or a connection to the daemon that holds it. Waits while another command does."""
-    waited = 0
-    while not (way := folder.try_lock() or dial(folder)):
-        time.sleep(0.05)
-        if (waited := waited + 1) == 40:
-            log.warning("waiting for another doorvault process, which holds the state folder")
-    return way
+def remote_service(connection: socket.socket) -> Service:
+    return proxy(Service, calls_over(connection))
 
 
-class NoDaemon:
-    """The rules can be changed, but nothing works the lock."""
+def local_host(store: Store) -> Host:
+    door = StoppedDoor(store)
+    return Host(store, LocalRecognition(store), SensorLender(door.open_sensors), door)
 
-    def __init__(self, folder: Folder, store: Store) -> None:
-        self._folder = folder
+
+class StoppedDoor:
+    """The Doorway while no daemon runs. The rules can be changed, but nothing works the lock."""
+
+    def __init__(self, store: Store) -> None:
         self._store = store
 
     @cached_property
     def settings(self) -> Settings:
-        from device.settings.last_good import usable_settings
-
-        usable = usable_settings(self._folder.settings)
+        usable = usable_settings(self._store.folder.settings)
         if usable.fault:
             log.warning("%s; the last good settings are used instead", usable.fault)
         return usable.settings
 
     @cached_property
     def clock(self) -> Timekeeper:
-        return Timekeeper(self._store, self.settings.door.time_zone)
+        try:
+            return Timekeeper(self._store, self.settings.door.time_zone)
+        except DoorvaultError as error:  # The log must be readable, and a lockdown possible, without any settings.
+            log.warning("%s; times are in the system's zone", error)
+            return Timekeeper(self._store, None)
 
-    def status(self) -> dict[str, Any]:
-        return {"running": False}
+    @contextmanager
+    def open_sensors(self) -> Iterator[Sensors]:
+        from device.sensors.sensors import Sensors
+
+        sensors = Sensors(self._store.folder, self.settings.at_desk() or self.settings)
+        sensors.start()
+        try:
+            with sensors.reserve():
+                yield sensors
+        finally:
+            sensors.stop()
+
+    def status(self) -> DaemonStatus:
+        return DaemonStatus(running=False)
 
     def require_release(self) -> None:
         raise DoorvaultError("the daemon is not running, so nothing can release the lock")
@@ -92,84 +106,10 @@ class NoDaemon:
         raise DoorvaultError("the daemon is not running")
 
     def end_pairing(self) -> None:
-        """None can have begun."""
+        """No pairing can have begun."""
 
     def restart(self) -> None:
         raise DoorvaultError("the daemon is not running")
 
     def review(self, fault: str | None = None) -> None:
         """The daemon reads the rules when it starts."""
-
-
-class OwnRecognition:
-    """Loaded on first use, which most acts never make."""
-
-    def __init__(self, folder: Folder, store: Store) -> None:
-        self._folder = folder
-        self._store = store
-
-    @cached_property
-    def engine(self) -> engine.Engine:
-        from device.settings import read_settings
-
-        loaded = engine.Engine(**engine.options(self._folder, read_settings(self._folder.settings).recognition))
-        for person in self._store.people.enrolled():
-            try:
-                loaded.put(person, self._store.people.record(person))
-            except StoreFault:
-                raise
-            except DoorvaultError as error:
-                log.warning("the record of %s is left out: %s", person, error)
-        return loaded
-
-    def check(self, trait: str, sample: Sample) -> dict[str, float]:
-        return self.engine.check(trait, sample)
-
-    def coverage(self, touches: Sequence[Sample]) -> dict[str, float]:
-        return self.engine.coverage(touches)
-
-    def trial(self, person: str, given: Given, pin: str | None, purpose: str | None, demand: bool) -> dict[str, Any]:
-        return self.engine.trial(person, given, pin, purpose, demand)
-
-    def judging(self) -> dict[str, Any]:
-        return self.engine.judging()
-
-    def enrol(
-        self, person: str, samples: Mapping[str, Sequence[Sample]], keeping: bytes | None, sealing: Mapping[str, Any]
-    ) -> bytes | str:
-        return self.engine.enrol(person, samples, keeping, sealing)
-
-    def refresh(self, person: str) -> None:
-        if "engine" in vars(self):
-            self.engine.put(person, self._store.people.record(person))
-
-    def reload(self) -> None:
-        vars(self).pop("engine", None)
-
-
-class OwnSensors:
-    """Open only for the length of a sitting."""
-
-    def __init__(self, folder: Folder) -> None:
-        self._folder = folder
-
-    def reserve(self) -> list[str]:
-        from device.service.hardware import Hardware
-        from device.settings import read_settings
-
-        settings = read_settings(self._folder.settings)
-        self._hardware: Hardware = Hardware(self._folder, settings.at_desk() or settings)
-        self._hardware.start()
-        return self._hardware.reserve()
-
-    def capture(self, trait: str, seconds: int = 20) -> Sample:
-        return self._hardware.capture(trait, seconds)
-
-    def picture(self, trait: str = "face") -> Sample:
-        return self._hardware.picture(trait)
-
-    def interrupt(self) -> None:
-        self._hardware.interrupt()
-
-    def release(self) -> None:
-        self._hardware.stop()

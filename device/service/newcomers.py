@@ -3,33 +3,25 @@
 from __future__ import annotations
 
 import difflib
-from dataclasses import replace
 
+from device import names
 from device.access.rules import DEFAULT_GROUP
-from device.store import names
-from device.store.people import Person
+from device.store.people import ROSTER_USED, Person
 from device.store.store import Store
 
-ROSTER_USED = "roster used"
-"""The name of the stored fact that a roster has been applied to this door."""
 SIMILARITY = 0.8
 MOST_SIMILAR = 3
 
 
 def newcomer(store: Store, name: str, *, by_roster: bool = False) -> Person:
     """A person who is not yet stored, in the groups that they get if none is named."""
-    return replace(store.people.new(name), groups=starting_groups(store, by_roster=by_roster))
+    return store.people.new(name).changed(groups=starting_groups(store, by_roster=by_roster))
 
 
 def starting_groups(store: Store, *, by_roster: bool = False) -> list[str]:
     """The default group, unless this door decides who comes in by groups of its own or by a roster."""
     has_own_groups = len(store.rules.read().groups) > 1
-    return [] if has_own_groups or (has_had_roster(store) and not by_roster) else [DEFAULT_GROUP]
-
-
-def has_had_roster(store: Store) -> bool:
-    """Version 0.1.0 recorded a roster only in the log."""
-    return bool(store.database.fact(ROSTER_USED) or store.audit.events(0, 1, kind="roster-synced"))
+    return [] if has_own_groups or (store.database.fact(ROSTER_USED) and not by_roster) else [DEFAULT_GROUP]
 
 
 def similar_names(store: Store, person: Person) -> list[str]:

@@ -1,89 +1,66 @@
-"""Deciding recorded visits with the door's own recognition, on a store that is open only for reading."""
+"""Decides recorded visits with the door's own recognition, on a store that is open only for reading."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from device.access.face_demand import draw
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, Unusable
 from device.inputs.images import read_sample
 from device.inputs.manifest import Entry
-from device.recognition.record import FINGERS
-from device.recognition.verdict import Outcome
-from device.service.connect import OwnRecognition
+from device.recognition.driver import RecordedSamples, drive
+from device.schema.decisions import AttemptOptions, ReplayedVisit, in_words
+from device.schema.samples import FINGER, FINGERS, Sample
 from device.settings import read_settings
-from device.store.folder import Folder
 from device.store.store import Store
-from device.traits.base import Unusable
-
-if TYPE_CHECKING:
-    from device.recognition.recogniser import Recogniser
+from device.traits.registry import catalogue
+from device.worker.recognition import LocalRecognition
 
 
-@contextmanager
-def replayer(folder: Folder, dpi: float | None) -> Iterator[Callable[[Sequence[Entry]], dict[str, Any]]]:
-    with closing(Store(folder, writable=False)) as store:
-        recogniser = OwnRecognition(folder, store).engine.recogniser
-        demand_share = read_settings(folder.settings).recognition.demand_face
+class Replayer:
+    """Decides one recorded visit after another. There are no access rules and no lockout, and nothing is stored."""
 
-        def decide_and_name(entries: Sequence[Entry]) -> dict[str, Any]:
-            result = decide(recogniser, entries, dpi, draw(demand_share))
-            if result["granted"]:
-                person = store.people.get(result["person"])
-                if person is None or person.damaged:
-                    return result | {
-                        "granted": False,
-                        "person": None,
-                        "reason": "the person was revoked, or is damaged",
-                    }
-                result["person"] = person.name
-            return result
+    def __init__(self, store: Store, dpi: float | None) -> None:
+        self._store, self._dpi = store, dpi
+        self._recogniser = LocalRecognition(store).engine.recogniser
+        self._demand_share = read_settings(store.folder.settings).recognition.demand_face
 
-        yield decide_and_name
-
-
-def decide(recogniser: Recogniser, entries: Sequence[Entry], dpi: float | None, demand: bool = False) -> dict[str, Any]:
-    """`person` is an ID. `ms` leaves out the reading of files."""
-    shown = [entry.trait for entry in entries]
-    substitutes = (trait for trait in shown if trait in recogniser.traits.substitutes)
-    visit = recogniser.visit(demand=demand, lead=None if set(shown) & set(FINGERS) else next(substitutes, None))
-    verdict, unused, seconds = visit.verdict, list(entries), 0.0
-    fault = next((entry.fault for entry in entries if entry.fault), None)
-    while verdict.outcome is Outcome.ASK and not fault:
-        trait = verdict.wanted or "finger"
-        entry = _take(unused, trait)
-        if entry and trait not in visit.traits.key_slots and all(other.trait != trait for other in unused):
-            unused.append(entry)  # The last picture of a trait serves for later touches too.
+    def decide(self, visit: str, entries: Sequence[Entry]) -> ReplayedVisit:
+        refused = ReplayedVisit(visit=visit, granted=False, person=None, traits=(), ms=0.0)
+        if fault := next((entry.fault for entry in entries if entry.fault), None):
+            return refused.changed(reason=fault)
+        files = VisitFiles(entries, self._dpi)
+        options = AttemptOptions(primary=files.primary, demand_face=draw(self._demand_share))
+        attempt = self._recogniser.attempt(options)
         try:
-            sample = read_sample(entry.file, dpi) if entry else None
+            decision = drive(attempt, files, files.primary)
         except DoorvaultError as error:
-            fault = str(error)
-            break
-        started = time.perf_counter()
-        try:
-            verdict = visit.offer(trait, sample) if sample else visit.decline(trait)
-        except Unusable as advice:
-            fault = f"{entry.file.name if entry else trait}: {advice}"
-        seconds += time.perf_counter() - started
-    granted = verdict.outcome is Outcome.ACCEPT
-    result = {
-        "granted": granted,
-        "person": verdict.person if granted else None,
-        "traits": list(verdict.traits),
-        "ms": round(seconds * 1000, 1),
-    }
-    return result if granted else result | {"reason": fault or verdict.reason}
+            return refused.changed(traits=attempt.verdict.traits, reason=str(error))
+        result = refused.changed(traits=decision.verdict.traits, ms=round(decision.seconds * 1000, 1))
+        person = self._store.people.get(decision.verdict.person or "")
+        if person and not person.damaged:
+            return result.changed(granted=True, person=person.name)
+        return result.changed(reason=in_words(decision.refusal) or "the person was revoked, or is damaged")
 
 
-def _take(unused: list[Entry], wanted: str) -> Entry | None:
-    """A further touch may be of either finger. A first one is of the second finger only if there is no other."""
-    fitting = [entry for entry in unused if entry.trait == wanted]
-    if wanted == "finger2" or (wanted == "finger" and not fitting):
-        fitting = [entry for entry in unused if entry.trait in ("finger", "finger2")]
-    if not fitting:
-        return None
-    unused.remove(fitting[0])
-    return fitting[0]
+class VisitFiles(RecordedSamples):
+    """One visit's files, each read only if it is asked for. An unusable one ends the visit."""
+
+    def __init__(self, entries: Sequence[Entry], dpi: float | None) -> None:
+        files: dict[str, list[Path]] = {}
+        first = next((entry for entry in entries if entry.trait == FINGER), None)
+        # Later touches may be of either finger, but the first is of the second finger only if there is no other.
+        for entry in sorted(entries, key=lambda entry: entry is not first):
+            files.setdefault(FINGER if entry.trait in FINGERS else entry.trait, []).append(entry.file)
+        self.primary = next((trait for trait in files if FINGER not in files and catalogue()[trait].opens), FINGER)
+        self._names: dict[str, str] = {}
+        super().__init__({trait: self._read(trait, paths, dpi) for trait, paths in files.items()}, self.primary)
+
+    def reject(self, trait: str, advice: Unusable) -> None:
+        raise DoorvaultError(f"{self._names[trait]}: {advice}")
+
+    def _read(self, trait: str, paths: Sequence[Path], dpi: float | None) -> Iterator[Sample]:
+        for path in paths:
+            self._names[trait] = path.name
+            yield read_sample(path, dpi)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import socket
 
-from device.service.connect import lock_or_dial
+from device.files import write_private
+from device.rpc.client import lock_or_dial
 from device.settings import TEMPLATE, read_settings
-from device.store.folder import Folder, write_private
-from device.store.keys_file import load_key, save_key
+from device.store.folder import Folder
+from device.store.keys.file import load_key, save_key
 from device.store.store import Store
 
 

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, ValidationError, field_validator, model_validator
 
 from device.errors import DoorvaultError
-from device.inputs.files import read_text
+from device.files import read_text
 from device.settings.links import Metrics, Mqtt
 from device.settings.section import Section
 from device.traits.registry import catalogue

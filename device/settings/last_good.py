@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from device.errors import DoorvaultError
-from device.inputs.files import read_text
+from device.files import read_text, write_private
 from device.settings import Settings, parse_settings
-from device.store.folder import write_private
 
 
 @dataclass(frozen=True)

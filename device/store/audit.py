@@ -5,47 +5,36 @@
 
 The person is tagged beside the chain, not in it, so the key's holder can make an event anonymous and leave no trace of
 whose it was. No write may put a valid tag on something forged: one that meets damage leaves it, or records it in the
-chain as a DAMAGE event, which fails verification for as long as it is kept.
+chain as a log-damaged event, which fails verification for as long as it is kept.
 """
 
 from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import msgpack
 
 from device.errors import DoorvaultError
+from device.schema.events import EventDetail, Kind
 from device.store.database import Database
-from device.store.keys import Keys
+from device.store.keys.derived import Keys
 
-DAMAGE = "log-damaged"
 BATCH = 1000
 """Long work takes the database this many events at a time, so a visit never waits for all of it."""
 COLUMNS = "seq, time, kind, detail, link, person, person_tag"
 
-Kinds = str | Sequence[str] | None
-"""One kind of event, or any of several. None, or none at all, stands for every kind."""
-
 
 class LogBroken(DoorvaultError):
-    pass
-
-
-@dataclass(frozen=True)
-class Event:
-    seq: int
-    time: float
-    kind: str
-    person: str | None
-    detail: dict[str, Any]
+    """The log was altered, cut or damaged."""
 
 
 @dataclass(frozen=True)
 class Head:
+    """The two ends of the chain."""
+
     base: int = 0
     """The last event that retention has dropped."""
     base_link: bytes = b""
@@ -54,6 +43,8 @@ class Head:
 
 
 class Audit:
+    """Appends to the log, prunes it and verifies it. `log_reader` reads it."""
+
     def __init__(self, database: Database, keys: Keys) -> None:
         self._database = database
         self._tag = keys.tag
@@ -62,34 +53,19 @@ class Audit:
         self._set_head(Head())
 
     def append(
-        self, kind: str, person: str | None = None, detail: Mapping[str, object] | None = None, at: float | None = None
+        self, kind: str, person: str | None = None, detail: EventDetail | None = None, at: float | None = None
     ) -> None:
-        """`detail` is kept in the clear and outlives revocation: it holds no name, ID or biometric data."""
         with self._database.transaction():
             head = self._mended_head()
-            seq, now, text = head.last + 1, at or time.time(), json.dumps(detail or {}, separators=(",", ":"))
+            seq, now, text = (
+                head.last + 1,
+                at or time.time(),
+                detail.model_dump_json(exclude_unset=True) if detail else "{}",
+            )
             link = self._tag("event", head.last_link, seq, now, kind, text)
             row = (seq, now, kind, text, link, person, self._tag("person", link, person))
             self._database.run(f"INSERT INTO events ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             self._set_head(replace(head, last=seq, last_link=link))
-
-    def events(self, after: int, limit: int, *, person: str | None = None, kind: Kinds = None) -> list[Event]:
-        where, values = _filter(person, kind)
-        rows = self._database.run(
-            f"SELECT seq, time, kind, person, detail FROM events WHERE seq > ? {where} ORDER BY seq LIMIT ?",
-            (after, *values, limit),
-        )
-        try:
-            return [Event(seq, float(at), kind, who, dict(json.loads(text))) for seq, at, kind, who, text in rows]
-        except (ValueError, TypeError):
-            raise LogBroken("the log holds an unreadable event; `doorvault log verify` says which") from None
-
-    def before_last(self, count: int, *, person: str | None = None, kind: Kinds = None) -> int:
-        """The `after` that gives the newest `count` events."""
-        where, values = _filter(person, kind)
-        query = f"SELECT seq FROM events WHERE 1 {where} ORDER BY seq DESC LIMIT 1 OFFSET ?"
-        rows = self._database.run(query, (*values, count))
-        return rows[0][0] if rows else 0
 
     def anonymise(self, person: str) -> None:
         with self._database.transaction():
@@ -100,13 +76,13 @@ class Audit:
                 values = (self._tag("person", link, None) if honest else b"", seq)
                 self._database.run("UPDATE events SET person = NULL, person_tag = ? WHERE seq = ?", values)
 
-    def prune(self, *, before: float, keep: int) -> int:
-        """Drops one batch from the old end: events older than `before` or beyond `keep`. Returns how many."""
+    def prune(self, *, keep: int) -> int:
+        """Drops one batch of the events that come before the newest `keep`. Returns how many."""
         with self._database.transaction():
             head = self._mended_head()
             seq, link, dropped, fault = head.base, head.base_link, 0, None
             for row in self._rows(head.base, head.last):
-                if row[0] > head.last - keep and not (isinstance(row[1], float) and row[1] < before):
+                if row[0] > head.last - keep:
                     break
                 fault = fault or self._fault(row, seq, link)
                 seq, link, dropped = row[0], row[4], dropped + 1
@@ -114,7 +90,7 @@ class Audit:
                 self._database.run("DELETE FROM events WHERE seq <= ?", (seq,))
                 self._set_head(replace(head, base=seq, base_link=link))
             if fault:
-                self.append(DAMAGE, detail={"reason": fault})
+                self.append(Kind.LOG_DAMAGED, detail=EventDetail(reason=fault))
             return dropped
 
     def verify(self) -> Head:
@@ -131,7 +107,7 @@ class Audit:
             for row in rows:
                 if fault := self._fault(row, seq, link):
                     raise LogBroken(fault)
-                if row[2] == DAMAGE:
+                if row[2] == Kind.LOG_DAMAGED:
                     raise LogBroken(f"event {row[0]} records earlier damage: {json.loads(row[3])['reason']}")
                 seq, link = row[0], row[4]
         if link != head.last_link:
@@ -174,17 +150,9 @@ class Audit:
                 for order in ("ASC", "DESC")
             ]
             self._set_head(Head(ends[0][0][0] - 1, b"", *ends[1][0]) if ends[0] else Head())
-            self.append(DAMAGE, detail={"reason": str(broken)})
+            self.append(Kind.LOG_DAMAGED, detail=EventDetail(reason=str(broken)))
             return self._checked_head()
 
     def _set_head(self, head: Head) -> None:
         packed = msgpack.packb(astuple(head))
         self._database.set_fact("log head", self._tag("head", packed) + packed)
-
-
-def _filter(person: str | None, kind: Kinds) -> tuple[str, list[str]]:
-    people, kinds = [person] if person else [], [kind] if kind and isinstance(kind, str) else list(kind or ())
-    # With both, the person's index is the shorter; a unary plus keeps SQLite off the other.
-    terms = {"person": people, "+kind" if person else "kind": kinds}
-    tests = (f" AND {column} IN ({', '.join('?' * len(values))})" for column, values in terms.items() if values)
-    return "".join(tests), people + kinds

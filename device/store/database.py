@@ -18,20 +18,7 @@ PAGE_BYTES = 4096
 # move and are zeroed whole.
 FILLER = f"zeroblob({PAGE_BYTES})"
 
-MIGRATIONS: list[list[str]] = [
-    [
-        "CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID",
-        "CREATE TABLE people (id TEXT PRIMARY KEY, filler BLOB NOT NULL, profile BLOB NOT NULL)",
-        "CREATE TABLE records (id TEXT PRIMARY KEY REFERENCES people, filler BLOB NOT NULL, record BLOB NOT NULL)",
-        "CREATE TABLE rules (name TEXT PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID",
-        "CREATE TABLE tombstones (id TEXT PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID",
-        """CREATE TABLE events (seq INTEGER PRIMARY KEY, time REAL NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL,
-           link BLOB NOT NULL, person TEXT, person_tag BLOB NOT NULL)""",
-        "CREATE INDEX events_by_person ON events (person) WHERE person IS NOT NULL",
-        "CREATE INDEX events_by_kind ON events (kind)",
-    ],
-]
-"""Entry n takes a database from version n to n + 1. Append only: released entries never change."""
+Migration = Callable[["Database"], None]
 
 
 class StoreFault(DoorvaultError):
@@ -44,10 +31,12 @@ def readable_text(raw: bytes) -> str:
 
 
 class Database:
-    """Only the holder of the folder's lock opens it writable, and only then is the file migrated."""
+    """A door's SQLite file. Only the holder of the folder's lock opens it writable, and only then is it migrated."""
 
-    def __init__(self, path: Path, *, writable: bool) -> None:
+    def __init__(self, path: Path, migrations: Sequence[Migration], *, writable: bool) -> None:
+        """Migration n takes a database from version n to n + 1."""
         self._path = path
+        self._migrations = migrations
         self._mutex = threading.RLock()
         self._undo: list[Callable[[], None]] = []
         self.open(writable=writable)
@@ -62,9 +51,9 @@ class Database:
             )
             self._sql.text_factory = readable_text
             version = self._sql.execute("PRAGMA user_version").fetchone()[0]
-            if version > len(MIGRATIONS):
+            if version > len(self._migrations):
                 raise DoorvaultError(f"{path} was written by a newer doorvault (schema {version}); upgrade doorvault")
-            if version < len(MIGRATIONS) and not writable:
+            if version < len(self._migrations) and not writable:
                 self._move_to_memory()
             # A rollback journal is emptied by the commit itself. A write-ahead log would keep erased bytes.
             for pragma in (f"page_size={PAGE_BYTES}", "journal_mode=TRUNCATE", "synchronous=FULL", "secure_delete=ON"):
@@ -83,12 +72,11 @@ class Database:
         self._sql = copy
 
     def _migrate(self, version: int) -> None:
-        if version < len(MIGRATIONS):
+        if version < len(self._migrations):
             with self.transaction():
-                for migration in MIGRATIONS[self.run("PRAGMA user_version")[0][0] :]:
-                    for statement in migration:
-                        self.run(statement)
-                self.run(f"PRAGMA user_version={len(MIGRATIONS)}")
+                for migration in self._migrations[self.run("PRAGMA user_version")[0][0] :]:
+                    migration(self)
+                self.run(f"PRAGMA user_version={len(self._migrations)}")
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from device.schema.events import Kind
 from device.store.audit import Audit
 from device.store.database import Database
 
 
 class Duress:
+    """Whether the duress alarm stands."""
+
     def __init__(self, database: Database, audit: Audit) -> None:
         self._database = database
         self._audit = audit
@@ -17,7 +20,7 @@ class Duress:
 
     def raise_for(self, person: str | None) -> None:
         self._database.set_fact("duress", 1)
-        self._audit.append("duress", person)
+        self._audit.append(Kind.DURESS, person)
 
     def clear(self) -> None:
         self._database.set_fact("duress", 0)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-import errno
 import fcntl
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from device.errors import DoorvaultError
+from device.files import sync_folder
+
+SITE_POLICY = "site-policy.json"
 
 
 class Folder:
+    """The paths of one door's files."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
         self.settings = self.root / "settings.toml"
@@ -23,6 +24,7 @@ class Folder:
         self.models = self.root / "models"
         self.socket = self.root / "door.sock"
         self.backup_plan = self.root / "backup.json"
+        self.site_policy = self.root / SITE_POLICY
         self.restored = self.root / "restored"
         """A complete restore, whose files have yet to be moved into place."""
 
@@ -67,34 +69,3 @@ class Folder:
             lock.close()
             return None
         return lock
-
-
-def write_private(path: Path, content: bytes) -> None:
-    with drafting(path) as file:
-        file.write(content)
-
-
-@contextmanager
-def drafting(path: Path, prefix: str = ".draft-") -> Iterator[BinaryIO]:
-    """After a power cut the file is whole or as it was. Only its owner can read it."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=prefix)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno != errno.EINVAL:  # Some network file systems cannot sync a folder.
-            raise
-    finally:
-        os.close(descriptor)

@@ -9,28 +9,34 @@ from __future__ import annotations
 import secrets
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Any
 
 import msgpack
+from pydantic import Field
 
+from device import names
 from device.access.rules import DEFAULT_GROUP
 from device.errors import DoorvaultError
-from device.store import names
+from device.schema.message import Stored
+from device.schema.people import Consent
 from device.store.database import FILLER, Database
-from device.store.keys import Damaged, Keys
-from device.stored_fields import StoredFields
+from device.store.keys.derived import Damaged, Keys
+
+ROSTER_USED = "roster used"
+"""The name of the stored fact that a roster has been applied to this door."""
+MARKED_BY_ROSTER = "marked suspended by the roster"
+"""The name of a stored fact: the IDs of those whom a roster's `suspended` column suspended, separated by spaces."""
 
 
-@dataclass(frozen=True)
-class Person(StoredFields):
+class Person(Stored):
+    """A person's profile: all that is known of them apart from their biometric record."""
+
     id: str
     name: str
     added: float
-    traits: list[str] = field(default_factory=list)
+    traits: list[str] = Field(default_factory=list)
     """What their record holds; empty until they enrol."""
-    groups: list[str] = field(default_factory=list)
+    groups: list[str] = Field(default_factory=list)
     """IDs. One whose group has been deleted counts for nothing."""
     starts: str | None = None
     ends: str | None = None
@@ -41,11 +47,10 @@ class Person(StoredFields):
     suspended_by_roster: bool = False
     """The suspension is a roster's, so a roster may end it. An administrator's is ended only by an administrator."""
     member: str | None = None
-    consent: dict[str, Any] | None = None
-    """When it was recorded, and by whom."""
-    fob: bytes | None = field(default=None, repr=False)
-    code: bytes | None = field(default=None, repr=False)
-    """These two are keyed hashes."""
+    consent: Consent | None = None
+    fob: bytes | None = None
+    code: bytes | None = None
+    """The fob and the code are stored as keyed hashes."""
     code_digits: int = 0
     pin: bool = False
     """Their vault needs a PIN, which is stored nowhere."""
@@ -56,6 +61,8 @@ class Person(StoredFields):
 
 
 class People:
+    """The people of one door, with an index of their names."""
+
     def __init__(self, database: Database, keys: Keys) -> None:
         self._database = database
         self._keys = keys
@@ -74,8 +81,8 @@ class People:
         return self._open(*rows[0]) if rows else None
 
     def new(self, name: str) -> Person:
-        """Not stored until it is saved."""
-        return Person(secrets.token_hex(16), names.clean(name), time.time(), groups=[DEFAULT_GROUP])
+        """A new person, who is not stored until they are saved."""
+        return Person(id=secrets.token_hex(16), name=names.clean(name), added=time.time(), groups=[DEFAULT_GROUP])
 
     def digest(self, entry: str) -> bytes:
         return self._keys.tag("fob or code", entry)
@@ -87,17 +94,25 @@ class People:
             holders = (one for one in self._by_name().values() for kind in kinds if getattr(one, kind) == digest)
             return next((self.get(person.id) for person in holders), None)
 
-    def save(self, person: Person) -> None:
-        if person.damaged:
-            raise DoorvaultError(f"the profile of {person.id} is damaged; revoke them and enrol them again")
+    def require_distinct(self, person: Person, *, check_number: bool = True) -> None:
+        """Refuses a person who has someone else's name or member number."""
         namesake = self.named(person.name)
         if namesake and namesake.id != person.id:
             raise DoorvaultError(f"there is already someone called {namesake.name}")
+        for other in self.everyone() if person.member and check_number else ():
+            if other.id != person.id and (other.member or "").casefold() == (person.member or "").casefold():
+                raise DoorvaultError(f"{other.name} already has the member number {person.member}")
+
+    def save(self, person: Person, *, check_number: bool = True) -> None:
+        """A roster checks all of its member numbers at once, which is much faster than one at a time."""
+        if person.damaged:
+            raise DoorvaultError(f"the profile of {person.id} is damaged; revoke them and enrol them again")
         old = self.get(person.id)
+        self.require_distinct(person, check_number=check_number and person.member != (old and old.member))
         if old and old.ends and old.ends != person.ends and old.ends < date.today().isoformat():
-            person = replace(person, renewed=time.time())
+            person = person.changed(renewed=time.time())
         self._unindex(person.id)
-        profile = {name: value for name, value in person.to_fields().items() if name not in ("id", "damaged")}
+        profile = person.model_dump(exclude={"id", "damaged"})
         self._database.run(
             f"INSERT INTO people VALUES (?, {FILLER}, ?) ON CONFLICT (id) DO UPDATE SET profile = excluded.profile",
             (person.id, self._keys.seal(msgpack.packb(profile), f"profile of {person.id}")),
@@ -111,7 +126,7 @@ class People:
         self._database.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?)", (person_id, time.time()))
 
     def record(self, person_id: str) -> bytes | None:
-        """Raises Damaged."""
+        """The person's packed biometric record, if they have one. Raises Damaged."""
         rows = self._database.run("SELECT record FROM records WHERE id = ?", (person_id,))
         return self._keys.unseal(rows[0][0], f"record of {person_id}") if rows else None
 
@@ -127,8 +142,8 @@ class People:
         try:
             profile = msgpack.unpackb(self._keys.unseal(sealed, f"profile of {person_id}"))
         except Damaged:
-            return Person(person_id, person_id, 0.0, damaged=True)
-        return Person.from_fields(profile | {"id": person_id})
+            return Person(id=person_id, name=person_id, added=0.0, damaged=True)
+        return Person.model_validate(profile | {"id": person_id})
 
     def _by_name(self) -> dict[str, Person]:
         if self._index is None:

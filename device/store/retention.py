@@ -32,7 +32,7 @@ def prune(store: Store, *, keep_days: int, keep_events: int) -> int:
         if len(expired) > 1:
             store.rules.set_sealed_fact(MARKS, marks[len(expired) - 1 :])
         keep = min(keep_events, _newest(store) - expired[-1][1]) if expired else keep_events
-        return store.audit.prune(before=0, keep=keep)
+        return store.audit.prune(keep=keep)
 
 
 def _marks_from_timestamps(store: Store) -> list[list[float]]:

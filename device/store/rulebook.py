@@ -11,7 +11,7 @@ from device.access.hours import parse_hours
 from device.access.rules import DEFAULT_GROUP, Group, Hold, Rules
 from device.access.trust import Anchor
 from device.store.database import Database
-from device.store.keys import Damaged, Keys
+from device.store.keys.derived import Damaged, Keys
 from device.store.pending import Locking, PendingLockings
 
 GROUP, HOLIDAYS, OPEN_HOURS, HOLD, LOCKDOWN = "group ", "holidays", "open hours", "hold-open", "lockdown"
@@ -21,6 +21,8 @@ STRICTEST = {HOLIDAYS: None, OPEN_HOURS: "never", HOLD: None, LOCKDOWN: True}
 
 
 class Rulebook:
+    """Reads and writes the groups, holidays, open hours, hold-open and lockdown."""
+
     def __init__(self, database: Database, keys: Keys, pending: PendingLockings) -> None:
         self.pending = pending
         self._database = database

@@ -7,25 +7,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from device.errors import DoorvaultError
+from device.schema.events import EventDetail, Kind
 from device.store.audit import Audit
 from device.store.database import Database, StoreFault
 from device.store.duress import Duress
 from device.store.folder import Folder
-from device.store.keys import KEY_BYTES, Keys
-from device.store.keys_file import load_key, save_key
+from device.store.keys.derived import KEY_BYTES, Keys
+from device.store.keys.file import load_key, save_key
+from device.store.migrations import migrations
 from device.store.pending import PendingLockings
 from device.store.people import People
 from device.store.rulebook import Rulebook
 
 
 class Store:
-    """Only the holder of the folder's lock opens it writable. A change and its audit event share one `transaction`."""
+    """A door's people, rules and log. A change and its audit event share one `transaction`.
+
+    Only the holder of the folder's lock opens it writable.
+    """
 
     def __init__(self, folder: Folder, *, writable: bool) -> None:
         folder.require()
         self.folder = folder
         self.keys = keys = Keys(load_key(folder.key))
-        self.database = Database(folder.database, writable=writable)
+        self.database = Database(folder.database, migrations(keys), writable=writable)
         self.transaction = self.database.transaction
         self.people = People(self.database, keys)
         self.rules = Rulebook(self.database, keys, PendingLockings(folder.root))
@@ -38,7 +43,7 @@ class Store:
             with self.transaction():
                 self.database.set_fact("key check", keys.tag("key check"))
                 self.audit.begin()
-                self.audit.append("created")
+                self.audit.append(Kind.CREATED)
         elif check != keys.tag("key check"):
             raise DoorvaultError(f"the device key is not the one that {folder.database} was sealed under")
 
@@ -73,7 +78,7 @@ class Store:
             for locking in self.rules.pending.all():
                 with self.transaction():
                     self.rules.lock(locking)
-                    self.audit.append(locking, detail={"reason": "ordered while the disk could not be written"})
+                    self.audit.append(locking, detail=EventDetail(reason="ordered while the disk could not be written"))
                 try:
                     self.rules.pending.remove(locking)
                 except OSError as error:

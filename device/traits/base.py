@@ -13,24 +13,11 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from device.errors import DoorvaultError
+from device.errors import Unusable as Unusable
+from device.schema.samples import Sample as Sample
 
 Features = TypeVar("Features")
 Probe = TypeVar("Probe", contravariant=True)
-
-
-class Unusable(DoorvaultError):
-    """A sample, or a set of them, is too poor to use. The message tells the person what to do differently."""
-
-
-@dataclass(frozen=True, repr=False)
-class Sample:
-    """One image, of 8 bits: grey (rows, columns) or RGB (rows, columns, 3). Or a clip, which has an `fps`."""
-
-    pixels: NDArray[Any]
-    dpi: float = 500.0
-    fps: float = 0.0
-    """A clip's first axis is time. Its frames are grey images, or a depth camera's joints: (20, 3) float32 metres."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,12 +13,13 @@ import cv2
 import numpy as np
 
 from device.errors import DoorvaultError
+from device.schema.enrolment import EnrolmentRequest
 from device.traits.face import models
 from firmware_bridge.base import Image
 from sim.demo import cast
 from sim.demo.cast import Visitor
 from sim.hardware import Rig
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import models_dir
 
 Say = Callable[[str], None]
@@ -65,13 +66,14 @@ def show(data: Path | None, say: Say, tell: Say) -> None:
     say(people.source)
     say("The simulated wire has no speed limit. On a real serial sensor, add the image's upload to each time.")
     with tempfile.TemporaryDirectory(prefix="doorvault-demo-") as home, Rig() as rig:
-        with Site(Path(home), rig, **SETTINGS) as site:
+        with SimulatedDoor(Path(home), rig, **SETTINGS) as site:
             models.fetch(site.folder.models, models_dir())
             tell("Starting the daemon. The first start compiles the recognition code, which takes a while.")
             site.start()
             with site.service(write=True) as door:
                 for name, samples in people.enrolments.items():
-                    say(f"enrolled {name}: {', '.join(door.enrol(name, samples)['traits'])}")
+                    person = door.enrolment.from_samples(EnrolmentRequest(name=name), samples)
+                    say(f"enrolled {name}: {', '.join(person.traits)}")
             genuine = itertools.cycle(people.genuine)
             _good_touch(site, genuine, say)
             _poor_touch(site, genuine, say)
@@ -82,14 +84,14 @@ def show(data: Path | None, say: Say, tell: Say) -> None:
             say(f"4. A stranger's finger, with a photo of {people.genuine[0].name}")
             _report(_visit(site, replace(people.stranger, face=people.genuine[0].face)), say)
             with site.service() as door:
-                events = door.verify_log()["last"]
+                events = door.log.verify().last
         if rig.unlocked:
             raise DoorvaultError("the daemon left the strike released")
     say("")
     say(f"No wrong grant. The audit log's {events} events verify, and the door was left locked.")
 
 
-def _good_touch(site: Site, visitors: Iterator[Visitor], say: Say) -> None:
+def _good_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> None:
     say("")
     say("1. A good touch")
     for visitor in itertools.islice(visitors, GOOD_TRIES):
@@ -100,7 +102,7 @@ def _good_touch(site: Site, visitors: Iterator[Visitor], say: Say) -> None:
     return say("   None of these touches was enough by itself.")
 
 
-def _poor_touch(site: Site, visitors: Iterator[Visitor], say: Say) -> None:
+def _poor_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> None:
     """A staircase: less of the finger after a grant, more after a refusal, until the face decides."""
     say("")
     say("2. A poor touch: less and less of the finger, until it is not enough by itself")
@@ -128,7 +130,7 @@ def graze(touch: Image, share: float) -> Image:
     return (pressed * grey + (1 - pressed) * np.percentile(grey, 90)).astype(np.uint8)
 
 
-def _visit(site: Site, visitor: Visitor) -> Result:
+def _visit(site: SimulatedDoor, visitor: Visitor) -> Result:
     rig, changes = site.rig, len(site.rig.lock_history)
     event = site.visit(visitor.touches, visitor.face)
     if event["kind"] == "granted":

@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from device.errors import DoorvaultError
+from device.schema.enrolment import EnrolmentRequest
+from device.schema.people import PersonChanges
+from device.service.service import Service
 from device.traits.base import Sample
 from sim.hardware import LARGE_WINDOW, Rig
 from sim.hardware.window import press
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.prints import Finger
 
 WINDOW = replace(LARGE_WINDOW, shape=(288, 256))
@@ -23,6 +26,8 @@ IMPRESSIONS = 24
 
 
 class Subject:
+    """A generated person."""
+
     def __init__(self, name: str, seed: int) -> None:
         finger = Finger(seed)
         self.name = name
@@ -30,11 +35,22 @@ class Subject:
         # More than a record remembers, so that a repeat is not taken for a replay.
         self.touches = itertools.cycle(finger.impression(n) for n in range(4, 4 + IMPRESSIONS))
 
+    def enrol(self, door: Service, *, suspended: bool = False) -> str:
+        """Returns their new ID."""
+        request = EnrolmentRequest(
+            name=self.name, changes=PersonChanges(suspended=True) if suspended else PersonChanges()
+        )
+        return door.enrolment.from_samples(request, self.enrolment).id
+
+    def revoke(self, door: Service) -> None:
+        if person := door.people.named(self.name):
+            door.people.revoke(person.id)
+
 
 @contextmanager
-def small_site(seed: int, **settings: dict[str, Any]) -> Iterator[Site]:
+def small_site(seed: int, **settings: dict[str, Any]) -> Iterator[SimulatedDoor]:
     with tempfile.TemporaryDirectory(prefix="doorvault-endure-") as home, Rig(WINDOW, seed=seed) as rig:
-        with Site(Path(home), rig, recognition={"job_seconds": 100}, **settings) as site:
+        with SimulatedDoor(Path(home), rig, recognition={"job_seconds": 100}, **settings) as site:
             yield site
         require("Traceback" not in site.output.read_text(), "the daemon printed a traceback")
 

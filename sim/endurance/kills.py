@@ -17,9 +17,10 @@ from contextlib import closing
 from device.errors import DoorvaultError
 from device.recognition.record import traits_of
 from device.service.service import Service
+from device.store.log_reader import Search
 from device.store.store import Store
 from sim.endurance.ground import Subject, require, small_site
-from sim.simulated_door import START_SECONDS, Site
+from sim.simulated_door import START_SECONDS, SimulatedDoor
 
 ACTS = ("enrol", "revoke", "finger", "enrol", "revoke", "unlock", "enrol", "revoke", "code")
 COMMIT_SECONDS = 0.002
@@ -39,7 +40,7 @@ def run(count: int, seed: int, tell: Callable[[str], None]) -> dict[str, int]:
 
 
 class Trial:
-    def __init__(self, site: Site, chance: random.Random) -> None:
+    def __init__(self, site: SimulatedDoor, chance: random.Random) -> None:
         self._site, self._rig, self._chance = site, site.rig, chance
         self._journal = site.folder.database.with_name(f"{site.folder.database.name}-journal")
         self._resident, self._guest = Subject("resident", 1), Subject("guest", 2)
@@ -47,8 +48,7 @@ class Trial:
         self._guest_enrolled = False
         self.tally: Counter[str] = Counter()
         with site.service(write=True) as door:
-            door.enrol(self._resident.name, self._resident.enrolment)
-            self._code = door.issue_code(self._resident.name)
+            self._code = door.people.issue_code(self._resident.enrol(door))
 
     def start(self, *, worker: bool) -> None:
         self._site.start(wait=worker)
@@ -79,21 +79,21 @@ class Trial:
     def _prepare(self, act: str) -> None:
         with self._site.service(write=True) as door:
             if act == "enrol" and self._guest_enrolled:
-                door.revoke(self._guest.name)
+                self._guest.revoke(door)
             elif act == "revoke" and not self._guest_enrolled:
-                door.enrol(self._guest.name, self._guest.enrolment)
-            self._guest_enrolled = door.person(self._guest.name) is not None
-            self._mark, self._unlocks = door.before_last(0), self._rig.unlocks
+                self._guest.enrol(door)
+            self._guest_enrolled = door.people.named(self._guest.name) is not None
+            self._mark, self._unlocks = door.log.before_last(0), self._rig.unlocks
 
     def _perform(self, act: str, door: Service) -> bool:
         """Whether it was confirmed: by the daemon's answer, or for someone at the door by the strike."""
         began = time.monotonic()
         if act == "enrol":
-            door.enrol(self._guest.name, self._guest.enrolment)
+            self._guest.enrol(door)
         elif act == "revoke":
-            door.revoke(self._guest.name)
+            self._guest.revoke(door)
         elif act == "unlock":
-            door.unlock()
+            door.lock.unlock()
         else:
             self._rig.type(self._code) if act == "code" else self._rig.touch(next(self._resident.touches))
             self._rig.wait_until(lambda: self._rig.unlocked or not self._site.process, 300)
@@ -116,7 +116,7 @@ class Trial:
                 store.audit.verify()
                 self._inspect_people(store)
                 present = store.people.named(self._guest.name) is not None
-                logged = Counter(event.kind for event in store.audit.events(self._mark, 1000))
+                logged = Counter(event.kind for event in Search(store.database, after=self._mark).oldest(1000))
             change = present - self._guest_enrolled
             meant = {"enrol": 1, "revoke": -1}.get(act, 0)
             require(change == meant or not (change or confirmed), "a confirmed change was lost")

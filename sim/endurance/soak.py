@@ -18,13 +18,14 @@ import numpy as np
 
 from device.access.guessing import SECONDS_A_TRY
 from device.errors import DoorvaultError
+from device.schema.events import LogQuery
 from device.service.service import Service
 from device.traits.base import Sample
 from device.traits.face import models
 from firmware_bridge.base import Image
 from sim.endurance.ground import WINDOW, Subject, require, small_site
 from sim.hardware.module import Fault
-from sim.simulated_door import START_SECONDS, VISIT_KINDS, Site
+from sim.simulated_door import START_SECONDS, VISIT_KINDS, SimulatedDoor
 from sim.synthetic.portraits import models_dir, portrait
 
 VISITORS = {
@@ -61,10 +62,10 @@ def run(visits: int, seed: int, tell: Callable[[str], None]) -> dict[str, object
                     trial.visit(kill_worker=number in kills)
                 except (DoorvaultError, TimeoutError) as breach:
                     raise DoorvaultError(f"visit {number}: {breach}") from None
-                memory.append([_resident_mb(door.status()[process]) for process in ("pid", "worker_pid")])
+                memory.append([_resident_mb(getattr(door.lock.status(), process)) for process in ("pid", "worker_pid")])
                 if number % 100 == 0:
                     tell(f"{number} of {visits} visits; door {memory[-1][0]:.1f} MB, worker {memory[-1][1]:.1f} MB")
-            door.verify_log()
+            door.log.verify()
         figures: dict[str, object] = {"visits, with no wrong grant and no hang": visits}
         figures |= dict(sorted(trial.tally.items()))
         figures["longest visit"] = f"{trial.longest:.1f} s"
@@ -74,7 +75,7 @@ def run(visits: int, seed: int, tell: Callable[[str], None]) -> dict[str, object
 
 
 class Trial:
-    def __init__(self, site: Site, door: Service, chance: random.Random) -> None:
+    def __init__(self, site: SimulatedDoor, door: Service, chance: random.Random) -> None:
         self._rig, self._door, self._chance = site.rig, door, chance
         self._residents = [Subject(f"resident-{number}", number) for number in (1, 2, 3)]
         self._suspended = Subject("suspended", 4)
@@ -86,9 +87,8 @@ class Trial:
         """A touch that was just granted, and that the next visitor repeats bit for bit."""
         self._residents[0].enrolment["face"] = [Sample(portrait(0, take)) for take in range(3)]
         for subject in (*self._residents, self._suspended):
-            door.enrol(subject.name, subject.enrolment, terms={"suspended": subject is self._suspended})
-        door.add("keyholder")
-        self._code, self._mark = door.issue_code("keyholder"), door.before_last(0)
+            subject.enrol(door, suspended=subject is self._suspended)
+        self._code, self._mark = door.people.issue_code(door.people.add("keyholder").id), door.log.before_last(0)
 
     def visit(self, *, kill_worker: bool) -> None:
         visitor, fault = self._draw(VISITORS), self._draw(FAULTS)
@@ -101,8 +101,10 @@ class Trial:
         try:
             entitled, event = self._arrive(visitor, kill_worker)
         except TimeoutError as hang:
-            last = [(event["kind"], event.get("reason")) for event in self._door.events(self._door.before_last(3))]
-            raise DoorvaultError(f"{hang}: {visitor}, fault {fault}, {self._door.status()}, after {last}") from None
+            last = [(event.kind, event.reason) for event in self._door.log.read(LogQuery(newest_first=True, limit=3))]
+            raise DoorvaultError(
+                f"{hang}: {visitor}, fault {fault}, {self._door.lock.status()}, after {last}"
+            ) from None
         self.longest = max(self.longest, time.monotonic() - began)
         granted = event["kind"] == "granted"
         require(
@@ -114,14 +116,15 @@ class Trial:
         self.tally[f"{visitor}, {event['kind']}"] += 1
         self._rig.chip.history.clear()  # Or counting the releases would slow the run down.
         if kill_worker:
-            self._until(lambda: self._door.status()["worker_pid"] != self._killed, "a new worker")
-        self._until(lambda: self._door.status()["ready"], "the door to be ready", START_SECONDS)
+            self._until(lambda: self._door.lock.status().worker_pid != self._killed, "a new worker")
+        self._until(lambda: self._door.lock.status().ready, "the door to be ready", START_SECONDS)
 
     def _arrive(self, visitor: str, kill_worker: bool) -> tuple[str | None, dict[str, Any]]:
         """Who alone may be let in, and what the daemon logged."""
         chance, first = self._chance, self._residents[0]
         if kill_worker:
-            self._killed = self._door.status()["worker_pid"]
+            self._killed = self._door.lock.status().worker_pid
+            assert self._killed
             os.kill(self._killed, signal.SIGKILL)
             self.tally["fault: worker killed"] += 1
         if visitor in ("code", "wrong code"):
@@ -160,7 +163,7 @@ class Trial:
 
         def oblige() -> None:
             nonlocal again
-            if self._door.status()["asking"] != "touch_again":
+            if self._door.lock.status().asking != "touch_again":
                 again = 0.0
             elif time.monotonic() >= again:
                 touch()
@@ -172,7 +175,7 @@ class Trial:
     def _outcome(self, meanwhile: Callable[[], None] = lambda: None) -> dict[str, Any]:
         def logged() -> list[dict[str, Any]]:
             meanwhile()
-            events = self._door.events(self._mark)
+            events = [event.as_json() for event in self._door.log.read(LogQuery(after=self._mark))]
             self._mark = events[-1]["seq"] if events else self._mark
             return [event for event in events if event["kind"] in VISIT_KINDS]
 
@@ -191,9 +194,9 @@ class Trial:
         elif fault:
             part, alarm = (rig.sensor, "reader") if fault == "sensor unplugged" else (rig.keyboard, "keypad")
             part.unplug()
-            self._until(lambda: alarm in self._door.status()["alarms"], f"the {alarm} alarm")
+            self._until(lambda: alarm in self._door.lock.status().alarms, f"the {alarm} alarm")
             part.plug()
-            self._until(lambda: alarm not in self._door.status()["alarms"], f"the {alarm} to work again")
+            self._until(lambda: alarm not in self._door.lock.status().alarms, f"the {alarm} to work again")
         self.tally.update([f"fault: {fault}"] if fault else [])
 
     def _draw(self, weights: dict[Any, int]) -> Any:

@@ -2,7 +2,7 @@ import functools
 
 import pytest
 
-from device.store import backup_file
+from device.backup import format as backup_file
 from device.store.folder import Folder
 
 

@@ -8,7 +8,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from device.service import backup
+from device.backup import create as backup
 from device.service.connect import connect
 from device.service.setup import initialise
 from device.store.folder import Folder

@@ -11,19 +11,19 @@ from pathlib import Path
 
 import pytest
 
+from device.backup import create as backup
+from device.backup import format as backup_file
+from device.backup.plan import Plan
+from device.backup.restore import rehearse, restore
 from device.errors import DoorvaultError
-from device.service import backup
 from device.service.connect import connect
-from device.service.restore import rehearse, restore
 from device.service.setup import initialise
-from device.store import backup_file
-from device.store.backup_plan import Plan
 from device.store.folder import Folder
 from device.store.store import Store
 from device.traits.base import Sample
 from device.traits.face import models
 from sim.hardware import Rig
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.bodies import vein
 from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
@@ -268,7 +268,7 @@ def test_the_commands_work_beside_a_busy_daemon(tmp_path, drive, new):
             added.append(name)
 
     added, stop = [], threading.Event()
-    with Rig() as rig, Site(tmp_path, rig) as site:
+    with Rig() as rig, SimulatedDoor(tmp_path, rig) as site:
         site.start(wait=False)
         rig.wait_until(lambda: site.status()["running"])
         (writer := threading.Thread(target=keep_adding)).start()

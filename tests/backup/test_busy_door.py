@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
+from device.backup import create as backup
+from device.backup import dump as backup_dump
+from device.backup.restore import restore
 from device.errors import DoorvaultError
-from device.service import backup
 from device.service.connect import connect
-from device.service.restore import restore
-from device.store import backup_dump
 from device.store.folder import Folder
 from device.store.store import Store
 

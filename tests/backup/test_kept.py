@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from device.backup.restore import restore
 from device.recognition.setup import load_recogniser
-from device.service.restore import restore
 from device.store.folder import Folder
 from device.store.store import Store
 from device.traits.base import Sample

@@ -10,13 +10,13 @@ from click.testing import CliRunner
 
 from device.access.hours import parse_hours
 from device.access.trust import Anchor
+from device.backup import create as backup
+from device.backup.carry_rules import common_hours
+from device.backup.restore import restore
 from device.cli.backup import restore as restore_command
-from device.service import backup
 from device.service.connect import connect
 from device.service.newcomers import ROSTER_USED, has_had_roster
-from device.service.policy_acts import SITE_POLICY
-from device.service.restore import restore
-from device.service.restore_rules import common_hours
+from device.service.policy import SITE_POLICY
 from device.service.roster_suspensions import MARKED, RosterSuspensions
 from device.service.setup import initialise
 from device.settings import TEMPLATE, read_settings

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from device.service.event_kinds import known_kinds
 
 import device
 from device.cli.log import log
-from device.cli.terms import disclose
-from device.service.event_kinds import known_kinds
+from device.cli.person_fields import disclose
 from device.settings import TEMPLATE
 
 

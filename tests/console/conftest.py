@@ -7,10 +7,10 @@ import threading
 
 import pytest
 
+from device.console import accounts
+from device.console.accounts import ROLES, Accounts
 from device.console.app import create_app
-from device.service import accounts
-from device.service.accounts import ROLES, Accounts
-from device.service.channel import Server
+from device.rpc.server import Server
 from device.service.connect import NoDaemon, OwnRecognition, OwnSensors
 from device.service.service import Service
 from device.service.setup import initialise

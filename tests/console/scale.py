@@ -11,10 +11,10 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from device.service.accounts import Accounts
+from device.console.accounts import Accounts
 from device.store.store import Store
 from sim.hardware import Rig
-from sim.simulated_door import DOORVAULT, Site
+from sim.simulated_door import DOORVAULT, SimulatedDoor
 
 PEOPLE, EVENTS, REPEATS = 10_000, 999_000, 7
 VISIT = {"traits": ["finger"], "path": ["accept"], "steps": [], "ms": 400}
@@ -55,7 +55,7 @@ def measure(port, person):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home, Rig() as rig, Site(Path(home), rig) as site:
+    with tempfile.TemporaryDirectory() as home, Rig() as rig, SimulatedDoor(Path(home), rig) as site:
         person = fill(site)
         site.start()
         command = [*DOORVAULT, "console", "--port", "0"]

@@ -7,7 +7,7 @@ import pytest
 from device.console.wording import retrace
 from device.errors import DoorvaultError
 from device.settings import read_settings
-from device.store import history
+from device.store import log_reader as history
 
 MARKUP = '=<b onx="1">李/عربي</b>'
 

@@ -6,9 +6,10 @@ import threading
 
 import pytest
 
-from device.service import backup_acts, restore
+from device.backup import format as backup_file
+from device.backup import restore
+from device.service import backups as backup_acts
 from device.service.setup import initialise
-from device.store import backup_file
 from device.store.folder import Folder
 from device.store.store import Store
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from device.service import tuning
+from device.console import tuning
 
 
 def test_only_what_changed_is_written(web):

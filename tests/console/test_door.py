@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from device.console.accounts import Accounts
 from device.console.app import create_app
 from device.errors import DoorvaultError
-from device.service.accounts import Accounts
 from device.traits.base import Sample
 from device.traits.face import models
 from sim.hardware import Rig
 from sim.hardware.models import LARGE_WINDOW
 from sim.hardware.sensor import VirtualSensor
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
 
@@ -43,7 +43,7 @@ def enter(site, finger):
 @pytest.fixture
 def site(tmp_path, monkeypatch):
     monkeypatch.setitem(globals(), "TAKES", itertools.count())  # The same touches, whichever tests ran before.
-    with Rig() as rig, Site(tmp_path, rig, **SETTINGS) as site:
+    with Rig() as rig, SimulatedDoor(tmp_path, rig, **SETTINGS) as site:
         yield site
     assert "Traceback" not in site.output.read_text()
 

@@ -1,7 +1,7 @@
 """Further traits, PINs and the duress alarm in the console."""
 
 from sim.hardware import Rig
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.bodies import palm
 from tests.console.test_door import SETTINGS, client_of
 
@@ -23,7 +23,7 @@ def test_the_duress_alarm_stands_until_an_enroller_clears_it(web):
 
 def test_a_palm_is_enrolled_with_a_pin_and_tried(tmp_path):
     settings = SETTINGS | {"camera": {"width": 480, "height": 360}, "traits.palm": {}}
-    with Rig() as rig, Site(tmp_path, rig, **settings) as site:
+    with Rig() as rig, SimulatedDoor(tmp_path, rig, **settings) as site:
         site.start()
         api, asked = client_of(site), {"consent": True, "traits": ["palm"], "new_pin": "2468"}
         at = f"/api/people/{api.post('/api/people', json={'name': 'p01'}).json['id']}"

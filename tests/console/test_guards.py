@@ -3,9 +3,8 @@ import time
 
 import pytest
 
-from device.console import sessions
+from device.console import accounts, sessions
 from device.console.operation import OPERATIONS
-from device.service import accounts
 from sim.demo.virtual_door.serve import with_virtual_door
 
 PUBLIC = {"static", "entry.sign_in", "entry.set_up"}

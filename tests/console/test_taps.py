@@ -2,8 +2,8 @@
 
 import pytest
 
-from device.service import tuning
-from device.service.accounts import Accounts
+from device.console import tuning
+from device.console.accounts import Accounts
 from tests.console.conftest import PASSWORD
 from tests.console.test_door import site  # noqa: F401
 

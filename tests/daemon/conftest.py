@@ -8,7 +8,7 @@ import pytest
 from device.traits.base import Sample
 from device.traits.face import models
 from sim.hardware import Rig
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
 
@@ -57,7 +57,7 @@ def stranger():
 @pytest.fixture(scope="session")
 def enrolled(tmp_path_factory, resident, neighbour):
     with Rig() as rig:
-        site = Site(tmp_path_factory.mktemp("enrolled"), rig)
+        site = SimulatedDoor(tmp_path_factory.mktemp("enrolled"), rig)
         models.fetch(site.folder.models, models_dir())
         resident.enrol(site, face=[Sample(portrait(0, take)) for take in range(3)])
         neighbour.enrol(site)
@@ -72,7 +72,7 @@ def make_site(tmp_path, enrolled):
     def make(rig=None, faces=False, **changes):
         shutil.copytree(enrolled, tmp_path / "state", ignore=None if faces else shutil.ignore_patterns("models"))
         settings = {name: SETTINGS.get(name, {}) | changes.get(name, {}) for name in SETTINGS | changes}
-        made.append(Site(tmp_path, rig or Rig(), **settings))
+        made.append(SimulatedDoor(tmp_path, rig or Rig(), **settings))
         return made[-1]
 
     yield make

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sim.hardware import Rig
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 
@@ -50,9 +50,10 @@ def full(site, code):
     site.process.kill(), site.process.wait()
     site.start(wait=False)
     rig.wait_until(lambda: site.output.read_text().count("started") == 2)
+    leave(rig)
     filler.unlink()
     rig.wait_until(lambda: site.events("lockdown"), what="the lockdown to be stored")
-    assert site.type(code)["reason"] == "the door is locked down" and rig.unlocks == 2
+    assert site.type(code)["reason"] == "the door is locked down" and rig.unlocks == 3
     assert site.command("lockdown", "--end").stdout == "the door is locked, under the usual rules\n"
 
 
@@ -69,7 +70,7 @@ def read_only(site, code):
 def main(trouble, home):
     (home / "state").mkdir()
     mount("-t", "tmpfs", "-o", "size=1m,mode=700", "disk", home / "state")
-    with Rig() as rig, Site(home, rig, door={"unlock_seconds": 0.2}) as site:
+    with Rig() as rig, SimulatedDoor(home, rig, door={"unlock_seconds": 0.2}) as site:
         with site.service(write=True) as door:
             door.add("p01")
             code = door.issue_code("p01")

@@ -188,7 +188,7 @@ def python(code):
 
 
 def test_a_hardened_process_cannot_be_dumped():
-    code = "import ctypes, device.service.hardening as h; h.harden(); print(ctypes.CDLL(None).prctl(3, 0, 0, 0, 0))"
+    code = "import ctypes, device.hardening as h; h.harden(); print(ctypes.CDLL(None).prctl(3, 0, 0, 0, 0))"
     assert python(code) == ["0"]
 
 

@@ -5,8 +5,8 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+from device.console.accounts import Accounts
 from device.console.app import create_app
-from device.service.accounts import Accounts
 
 SECRETS = {"password": "correct horse battery", "passphrase": "five words that nobody guesses"}
 

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from device.backup import create as backup
+from device.backup.restore import restore
 from device.errors import DoorvaultError
-from device.service import backup
-from device.service.restore import restore
 from device.traits.base import Sample
 from firmware_bridge.base import Cue, Output
 from sim.synthetic.prints import Finger

@@ -14,10 +14,10 @@ import pytest
 from PIL import Image
 
 from device.errors import DoorvaultError
-from device.links.login_seat import is_local, own_session
-from device.service import wire
-from device.service.channel import dial
-from device.service.terminal_acts import TOUCH_SECONDS
+from device.links.login.seat import is_local, own_session
+from device.rpc import codec as wire
+from device.rpc.client import dial
+from device.service.keys import TOUCH_SECONDS
 from device.traits.base import Sample
 from firmware_bridge.base import Cue
 from sim.simulated_door import DOORVAULT

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import pytest
 
+from device.backup import create as backup
+from device.doctor import boot as doctor_boot
 from device.errors import DoorvaultError
-from device.service import backup, doctor_boot
 from device.settings import Settings
 from firmware_bridge.base import Input, Output
 from sim.hardware import Rig
 from sim.hardware.models import R307, R503
-from sim.simulated_door import DOORVAULT, Site
+from sim.simulated_door import DOORVAULT, SimulatedDoor
 from sim.synthetic.prints import Finger
 
 QUICK = {"unlock_seconds": 0.1}
@@ -21,7 +22,7 @@ QUICK = {"unlock_seconds": 0.1}
 
 @pytest.fixture
 def site(tmp_path):
-    with Rig(R307) as rig, Site(tmp_path, rig, door=QUICK, keypad={"codes": rig.keypad_path}) as site:
+    with Rig(R307) as rig, SimulatedDoor(tmp_path, rig, door=QUICK, keypad={"codes": rig.keypad_path}) as site:
         yield site
 
 
@@ -72,7 +73,7 @@ def test_each_fault_is_named(site, tmp_path):
 
 
 def test_a_slow_sensor_gets_advice(tmp_path):
-    with Rig(replace(R503, baud_change="never")) as rig, Site(tmp_path, rig) as site:
+    with Rig(replace(R503, baud_change="never")) as rig, SimulatedDoor(tmp_path, rig) as site:
         assert "57600 baud, which is slow" in doctor(site)["reader"]
 
 

@@ -6,14 +6,15 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from device.backup import create as backup
+from device.backup import restore
 from device.errors import DoorvaultError
-from device.service import backup, restore
-from device.service.policy_acts import SITE_POLICY
+from device.service.policy import SITE_POLICY
 from device.store.folder import Folder
 from device.store.store import Store
 from device.traits.base import Sample
 from sim.hardware import Rig
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.prints import Finger
 
 PASSPHRASE = "five words make a passphrase"
@@ -31,7 +32,7 @@ def test_a_door_is_fitted_to_its_log_switched_to_a_parallel_rule_and_back(tmp_pa
         visits = (site.visit([owner.impression(next(numbers))]) for _ in range(4))
         return next(event for event in visits if event["kind"] == "granted")
 
-    with Rig() as rig, Site(tmp_path, rig, **settings) as site:
+    with Rig() as rig, SimulatedDoor(tmp_path, rig, **settings) as site:
         with closing(Store(site.folder, writable=True)) as store, store.transaction():
             for score in np.random.default_rng(0).uniform(30, 90, 49):
                 store.audit.append("granted", detail={"scores": {"finger": score}})

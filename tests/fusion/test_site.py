@@ -11,7 +11,7 @@ from device.fusion.forecast import forecast, vet
 from device.fusion.policy import Policy
 from device.fusion.simulate import strangers
 from device.fusion.tree import Node
-from device.service.policy_acts import shipped_policy
+from device.service.policy import shipped_policy
 
 SHIPPED = shipped_policy()
 

@@ -15,9 +15,9 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
-from device.links.mqtt_files import Files
+from device.links.mqtt.files import Files
 from sim.hardware import Rig
-from sim.simulated_door import DOORVAULT, Site
+from sim.simulated_door import DOORVAULT, SimulatedDoor
 from tests.peers import program
 
 PASSWORD = "pässword of the broker"
@@ -137,7 +137,7 @@ class Links:
         wait_until(lambda: text in self.output.read_text(), what=f"the links to say {text!r}")
 
 
-class Premises(Site):
+class Premises(SimulatedDoor):
     def open(self):
         """Codes, contacts and the socket need no recognition, so that is not waited for."""
         self.start(wait=False)

@@ -12,10 +12,11 @@ from click.testing import CliRunner
 
 from device.cli import doorvault
 from device.errors import DoorvaultError
-from device.links import mqtt, mqtt_outbox
-from device.links.line import Line
-from device.links.mqtt_broker import Broker
-from device.links.mqtt_files import Files
+from device.links import mqtt
+from device.links.daemon_client import Line
+from device.links.mqtt import outbox as mqtt_outbox
+from device.links.mqtt.broker import Broker
+from device.links.mqtt.files import Files
 from device.settings.links import Mqtt
 from firmware_bridge.base import Input
 from sim.hardware import Rig

@@ -4,11 +4,11 @@ from contextlib import closing
 import pytest
 
 from device.errors import DoorvaultError
-from device.links import mqtt_messages as messages
-from device.links import trail
-from device.links.mqtt_discovery import announcements
-from device.links.mqtt_files import Files
-from device.links.mqtt_outbox import Outbox
+from device.links import log_follower as trail
+from device.links.mqtt import messages
+from device.links.mqtt.discovery import announcements
+from device.links.mqtt.files import Files
+from device.links.mqtt.outbox import Outbox
 from device.service.service import Service
 from device.settings import TEMPLATE, read_settings
 from device.store.folder import Folder

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from device.errors import DoorvaultError
-from device.links.mqtt_commands import LONGEST_DELAY, Ticket
+from device.links.mqtt.commands import LONGEST_DELAY, Ticket
 from sim.hardware import Rig
 
 COMMAND = "doorvault/front/command"

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import pytest
 
-from device.recognition.attend import attend
+from device.recognition.driver import attend
 from device.recognition.enroller import AlreadyEnrolled
 from device.recognition.record import Record
 from device.traits.base import Unusable

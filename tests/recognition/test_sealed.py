@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from device.recognition.attend import attend
+from device.recognition.driver import attend
 from device.recognition.enroller import AlreadyEnrolled
 from device.recognition.record import Record, without
 from device.traits.base import Unusable
@@ -71,7 +71,7 @@ def test_only_the_duress_finger_says_so_and_only_an_accept_gives_the_card(cast):
 
 
 def enter(door, cast, take, face=None):
-    """The finger's Hidden, as stored after a visit by p0."""
+    """The finger's SealedTemplate, as stored after a visit by p0."""
     begun = visit(door, cast.touch(0, take), face, demand=face is not None)
     door.add("p0", begun.verdict.record)
     return Record.unpack(begun.verdict.record), begun.opened.key
@@ -110,7 +110,7 @@ def test_a_recent_template_cannot_stand_in_for_the_floor(cast, monkeypatch):
     door = cast.door()
     planted(door, cast, recent=cast.touch(100, 4))
     opened = visit(door, cast.touch(0)).opened
-    monkeypatch.setattr("device.recognition.visit.Search.openings", lambda search: iter([opened]))
+    monkeypatch.setattr("device.recognition.attempt.Search.openings", lambda search: iter([opened]))
     verdict = visit(door, cast.touch(100), cast.face(0)).verdict
     assert verdict.person is None and "below the floor" in verdict.reason
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import msgpack
 import pytest
 
-from device.recognition.attend import attend
+from device.recognition.driver import attend
 from device.recognition.record import Record
 from device.recognition.setup import load_policy
-from device.recognition.verdict import Outcome
+from device.schema.decisions import Outcome
 
 
 def needing(cast, second):
@@ -67,8 +67,8 @@ def test_unknown_fields_inside_a_seal_are_kept(cast):
         return Record.unpack(verdict.record), visit.opened.key
 
     record, key = enter(cast.records["p2"], 5)
-    fields = record.open_core(key).to_fields() | {"later": 1}
+    fields = record.open_secrets(key).to_fields() | {"later": 1}
     record = replace(record, core=key.seal(msgpack.packb(fields), "p2/core"))
     record = record.with_part("finger", replace(record.open_part("finger", key), unknown={"later": 2}), key)
     record, key = enter(record.pack(), 6)
-    assert (record.open_core(key).unknown, record.open_part("finger", key).unknown) == ({"later": 1}, {"later": 2})
+    assert (record.open_secrets(key).unknown, record.open_part("finger", key).unknown) == ({"later": 1}, {"later": 2})

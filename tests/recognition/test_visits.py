@@ -7,12 +7,12 @@ import pytest
 from device.errors import DoorvaultError
 from device.fusion.policy import OperatingPoint
 from device.fusion.tree import Node
+from device.recognition.attempt import LOOKS, comparison_rate
 from device.recognition.gallery import Gallery
 from device.recognition.opening import Probe, Search
 from device.recognition.record import Record, without
 from device.recognition.setup import load_policy, load_recogniser
-from device.recognition.verdict import Outcome
-from device.recognition.visit import LOOKS, comparison_rate
+from device.schema.decisions import Outcome
 from device.traits.base import Sample, Unusable
 from sim.bench.common.people import attend
 

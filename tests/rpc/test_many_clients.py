@@ -7,8 +7,9 @@ from contextlib import ExitStack
 import pytest
 
 from device.errors import DoorvaultError
-from device.service import channel
-from device.service.channel import Remote, Server, dial
+from device.rpc import server as channel
+from device.rpc.client import dial
+from device.rpc.server import Remote, Server
 from device.service.connect import NoDaemon
 from device.service.service import Service
 

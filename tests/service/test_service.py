@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 from device.errors import DoorvaultError
-from device.recognition.record import Part, Record
-from device.service import live, wire
-from device.service.channel import Server, dial
+from device.recognition.record import Record, TraitEntry
+from device.rpc import codec as wire
+from device.rpc.client import dial
+from device.rpc.server import Server
+from device.sensors import lease as live
 from device.service.connect import connect
 from device.service.service import Service
 from device.service.setup import initialise
@@ -26,7 +28,7 @@ def touches(finger, count=3, side=1):
 
 
 def record_of(finger):
-    return Record("", Lock(9, b"", 0), {"finger": Part("", 0, bytes([finger]), b"", b"")}, b"").pack()
+    return Record("", Lock(9, b"", 0), {"finger": TraitEntry("", 0, bytes([finger]), b"", b"")}, b"").pack()
 
 
 class Parts:

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from device.service.setup import initialise
-from device.service.timekeeper import Timekeeper
 from device.store.folder import Folder
 from device.store.store import Store
+from device.store.timekeeper import Timekeeper
 from firmware_bridge import clock
 from firmware_bridge.clock import Reading
 

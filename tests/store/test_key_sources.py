@@ -12,7 +12,7 @@ from device.errors import DoorvaultError
 from device.service.connect import connect
 from device.service.setup import initialise, move_key
 from device.store.folder import Folder
-from device.store.keys_file import best_source, load_key, source_of
+from device.store.keys.file import best_source, load_key, source_of
 from device.store.store import Store
 from sim.hardware import Rig
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from device import names
 from device.errors import DoorvaultError
-from device.store import database, names
+from device.store import database
 from device.store.database import StoreFault
-from device.store.keys import Damaged
+from device.store.keys.derived import Damaged
 from device.store.store import Store
 
 

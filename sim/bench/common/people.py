@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from device.recognition.attend import attend as attend_visit
+from device.recognition.driver import RecordedSamples, drive
 from device.recognition.recogniser import Recogniser
-from device.recognition.verdict import PARTIAL_LOOKS, Outcome, Verdict
+from device.schema.decisions import PARTIAL_LOOKS, Verdict
 from device.traits.base import Sample, Unusable
 from sim.bench.common import sets
 
@@ -53,18 +53,11 @@ def enrol(recogniser: Recogniser, people: Sequence[Person]) -> dict[str, bytes]:
 
 def attend(recogniser: Recogniser, touches: Sequence[Sample], face: Sample | None) -> Verdict:
     """Gives whatever is asked for, while it lasts."""
-    return attend_visit(recogniser.visit(), {"finger": touches, "face": [face]}, final=True)
+    return drive(recogniser.attempt(), RecordedSamples({"finger": touches, "face": [face] if face else []})).verdict
 
 
 def attend_streaming(recogniser: Recogniser, touch: Sample, face: Sample | None) -> tuple[Verdict, float]:
     """As the daemon looks at a touch on the wire. Returns the share of the image that the verdict needed too."""
-    visit = recogniser.visit()
-    for share in (*PARTIAL_LOOKS, 1.0):
-        try:
-            if visit.offer("finger", sets.top(touch, share), partial=share < 1).wanted == "face":
-                visit.offer("face", face) if face else visit.decline("face")
-        except Unusable:
-            break
-        if visit.verdict.outcome is not Outcome.ASK:
-            break
-    return visit.verdict, share
+    source = RecordedSamples({"finger": [touch], "face": [face] if face else []})
+    decision = drive(recogniser.attempt(), source, looks=PARTIAL_LOOKS)
+    return decision.verdict, decision.share

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -27,7 +26,7 @@ from sim.bench.common.people import Person, attend, enrol, pair, read_faces
 from sim.bench.common.rates import share, table
 from sim.hardware import Rig
 from sim.hardware.models import R307
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import models_dir
 from sim.synthetic.prints import Finger
 
@@ -123,7 +122,11 @@ def _peer_search(nbis: Nbis, people: Sequence[Person]) -> str:
 
 def _daemon(generated: Sequence[tuple[str, bytes]], records: dict[str, bytes], people: Sequence[Person]) -> str:
     quick: dict[str, dict[str, float]] = {"door": {"unlock_seconds": 0.5}, "lockout": {"seconds": 1}}
-    with tempfile.TemporaryDirectory() as home, Rig(R307, paced=True) as rig, Site(Path(home), rig, **quick) as site:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Rig(R307, paced=True) as rig,
+        SimulatedDoor(Path(home), rig, **quick) as site,
+    ):
         fetch(site.folder.models, models_dir())
         _fill(site, [*generated, *records.items()])
         started = time.monotonic()
@@ -143,14 +146,14 @@ def _daemon(generated: Sequence[tuple[str, bytes]], records: dict[str, bytes], p
     return table([f"The daemon, {len(generated) + len(records):,} people, simulated hardware", ""], rows)
 
 
-def _fill(site: Site, records: Sequence[tuple[str, bytes]]) -> None:
+def _fill(site: SimulatedDoor, records: Sequence[tuple[str, bytes]]) -> None:
     with closing(Store(site.folder, writable=True)) as store, store.transaction():
         for name, record in records:
-            store.people.save(replace(store.people.new(name), id=name, traits=["finger", "face"]))
+            store.people.save(store.people.new(name).changed(id=name, traits=["finger", "face"]))
             store.people.set_record(name, record)
 
 
-def _paced_visits(site: Site, people: Sequence[Person]) -> Iterator[float]:
+def _paced_visits(site: SimulatedDoor, people: Sequence[Person]) -> Iterator[float]:
     """For each visit, how much of the image had been sent when the door opened; infinity if it did not."""
     rig = site.rig
     site.visit([Finger(0).impression(0)])  # a sensor that cannot say its size streams only from its second image

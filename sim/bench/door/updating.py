@@ -29,7 +29,7 @@ def _row(name: str, subjects: sets.Subjects) -> list[str]:
             if verdicts[1].person and verdicts[1].record:
                 following.add(verdicts[1].person, verdicts[1].record)
             granted += [[verdict.person == owner.name for verdict in verdicts]] * (number >= SETTLING)
-            raised += verdicts[0].path != verdicts[1].path
+            raised += verdicts[0].walk != verdicts[1].walk
     wrong = 0
     for stranger in people:
         own = following.gallery.records.get(stranger.name)

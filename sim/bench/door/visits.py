@@ -12,9 +12,9 @@ import numpy as np
 
 from device.fusion.learn import learn
 from device.fusion.policy import OperatingPoint, Policy
+from device.recognition.attempt import LOOKS, comparison_rate
 from device.recognition.recogniser import Recogniser
 from device.recognition.setup import load_policy, load_recogniser
-from device.recognition.visit import LOOKS, comparison_rate
 from device.traits.base import Unusable
 from device.traits.face.trait import FaceFeatures
 from device.traits.finger import matcher, template

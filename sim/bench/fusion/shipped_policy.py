@@ -16,8 +16,8 @@ from device.fusion.fitting.site import DEPTH, RATES
 from device.fusion.learn import learn
 from device.fusion.operating_point import OperatingPoint
 from device.fusion.policy import Policy
+from device.recognition.attempt import LOOKS
 from device.recognition.enrolment import choose_k
-from device.recognition.visit import LOOKS
 from device.traits.base import Enrolment, Sample, Unusable
 from device.traits.face.commitment import POINTS
 from device.traits.face.trait import FaceTrait

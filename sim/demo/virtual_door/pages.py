@@ -11,7 +11,6 @@ from flask.typing import ResponseReturnValue
 
 from device.console.context import console, door
 from device.console.guards import allow, signed_in
-from device.console.wording import retrace
 from device.errors import DoorvaultError
 from sim.demo.virtual_door.visits import SIGHTS, SPARE_FINGERS, TOUCHES, VISITORS, Visits
 
@@ -38,11 +37,15 @@ def blueprint(visits: Visits, key: str, account: str) -> Blueprint:
         }
         outcome = taken = None
         if request.method == "POST":
-            if door().status()["enrolling"]:
+            if door().lock.status().enrolling:
                 raise DoorvaultError("someone is being enrolled; finish or cancel that first")
             outcome = visits.visit(**chosen)
-            taken = retrace(outcome.tree, outcome.event.get("path", ()))
-        tree = outcome.tree if outcome else door().security()["tree"]
+            taken = [
+                "unopened" if step.kind == "unopened" else step.branch
+                for step in outcome.event.walk
+                if step.branch is not None
+            ]
+        tree = outcome.tree if outcome else door().policy.statistics().tree
         return render_template(
             "simulator/door.html", visitors=VISITORS, chosen=chosen, outcome=outcome, tree=tree, taken=taken
         )

@@ -10,16 +10,18 @@ from pathlib import Path
 
 from flask import Flask
 
+from device.console.accounts import Accounts
 from device.console.app import create_app
 from device.console.server import listen
-from device.service.accounts import Accounts
+from device.schema.enrolment import EnrolmentRequest
+from device.schema.people import PersonChanges
 from device.traits.face import models
 from sim.demo import cast
 from sim.demo.tour import SETTINGS, Result, Say
 from sim.demo.virtual_door.pages import blueprint
 from sim.demo.virtual_door.visits import Visits
 from sim.hardware import Rig
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import models_dir
 
 ACCOUNT = "demo"
@@ -33,7 +35,7 @@ def serve(port: int, say: Say, tell: Say) -> None:
         suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="doorvault-demo-") as home,
         Rig() as rig,
-        Site(Path(home), rig, **SETTINGS | {"door": TIMES}) as site,
+        SimulatedDoor(Path(home), rig, **SETTINGS | {"door": TIMES}) as site,
     ):
         key, visits = secrets.token_urlsafe(), Visits(site)
         server = listen(with_virtual_door(site, visits, key), port)
@@ -46,13 +48,13 @@ def serve(port: int, say: Say, tell: Say) -> None:
             server.stop()
 
 
-def with_virtual_door(site: Site, visits: Visits, key: str) -> Flask:
+def with_virtual_door(site: SimulatedDoor, visits: Visits, key: str) -> Flask:
     app = create_app(site.folder)
     app.register_blueprint(blueprint(visits, key, ACCOUNT))
     return app
 
 
-def _populate(site: Site, visits: Visits, say: Say, tell: Say) -> None:
+def _populate(site: SimulatedDoor, visits: Visits, say: Say, tell: Say) -> None:
     people = cast.generated()
     say("The real daemon runs on a simulated sensor, camera and door, in a temporary state folder.")
     say(people.source)
@@ -61,8 +63,9 @@ def _populate(site: Site, visits: Visits, say: Say, tell: Say) -> None:
     site.start()
     with site.service(write=True) as door:
         Accounts(site.folder).add(door, ACCOUNT, "owner", secrets.token_urlsafe())
-        door.add_group("office hours", "mon-fri 08:00-18:00")
+        door.rules.add_group("office hours", "mon-fri 08:00-18:00")
         for name, samples in people.enrolments.items():
-            say(f"enrolled {name}: {', '.join(door.enrol(name, samples, terms={'groups': ['default']})['traits'])}")
+            request = EnrolmentRequest(name=name, changes=PersonChanges(groups=["default"]))
+            say(f"enrolled {name}: {', '.join(door.enrolment.from_samples(request, samples).traits)}")
     for who in ("resident-1", "stranger"):
-        say(f"{who} touches: {Result(visits.visit(who, 'good', 'own').event, None)}")
+        say(f"{who} touches: {Result(visits.visit(who, 'good', 'own').event.as_json(), None)}")

@@ -8,19 +8,20 @@ import io
 import itertools
 import threading
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image as Picture
 
+from device.schema.decisions import TreeNode
+from device.schema.events import Event
 from device.traits.base import Sample, Unusable
 from device.traits.finger.extract import extract
 from firmware_bridge.base import Image
 from sim.demo.cast import RESIDENTS
 from sim.demo.tour import graze
 from sim.hardware.window import press
-from sim.simulated_door import Site
+from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import portrait
 from sim.synthetic.prints import Finger
 
@@ -47,14 +48,14 @@ class Seen:
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    event: dict[str, Any]
+    event: Event
     touches: list[Seen]
     released: bool
-    tree: dict[str, Any] | None
+    tree: TreeNode | None
 
 
 class Visits:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: SimulatedDoor) -> None:
         self._site = site
         self._takes = itertools.count(100)
         self._one_at_a_time = threading.Lock()
@@ -73,7 +74,9 @@ class Visits:
                 rig.wait_until(lambda: rig.unlocked or rig.unlocks > unlocks, what="the strike")
             released = rig.unlocks > unlocks or (event["kind"] == "granted" and rig.unlocked)
             with site.service() as door:
-                return Outcome(event, list(map(_look_at, pressed)), released, door.security()["tree"])
+                return Outcome(
+                    Event.model_validate(event), list(map(_look_at, pressed)), released, door.policy.statistics().tree
+                )
 
     def press(self, finger: str) -> None:
         """One good touch, by someone who then stays before the camera."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from device.fusion.density import Matcher
-from device.recognition.attend import attend
+from device.recognition.driver import attend
 from device.recognition.setup import load_recogniser
 from device.traits.base import Unusable
 from device.traits.palm import commitment

@@ -11,8 +11,9 @@ from time import process_time
 import numpy as np
 
 from device.fusion.density import Tail
-from device.recognition.attend import attend
+from device.recognition.driver import RecordedSamples, drive
 from device.recognition.setup import load_recogniser
+from device.schema.decisions import AttemptOptions
 from device.traits.base import Enrolment, Sample, Unusable
 from device.traits.palm import commitment
 from device.traits.palm.trait import Palm, PalmTrait
@@ -114,7 +115,8 @@ def _door(pictures: Sequence[trials.Split]) -> str:
             recogniser.add(str(number), records[number])
 
     def let_in(picture: Sample) -> str | None:
-        return attend(recogniser.visit(lead="palm"), {"palm": [picture]}, final=True).person
+        source = RecordedSamples({"palm": [picture]}, "palm")
+        return drive(recogniser.attempt(AttemptOptions(primary="palm")), source, "palm").verdict.person
 
     granted = wrong = visits = strangers = 0
     for number in sets.progress(records, "visits"):

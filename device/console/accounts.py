@@ -1,0 +1,238 @@
+"""Who may use the console: accounts, API tokens and the one-time code.
+
+They live in a file of their own, which holds only hashes and is left out of backups: a restore must not bring back a
+removed account, an old password or a revoked token. Each change is logged first, so none can go unlogged.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import secrets
+import threading
+import time
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
+from pydantic import BaseModel, Field
+
+from device import names
+from device.errors import DoorvaultError
+from device.files import write_private
+from device.rpc.operations import AccountRole
+from device.schema.events import Kind
+from device.schema.message import Message, Stored
+from device.service.service import Service
+from device.store.folder import Folder
+
+VERSION = 1
+SHORTEST_PASSWORD, LONGEST_PASSWORD, FEWEST_CHARACTERS = 12, 200, 5
+MOST = 100
+CODE_SECONDS = 3600
+CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+COST = [2**14, 8, 5]
+"""scrypt's n, r and p: 16 MB, which the door can spare, with p making up the time."""
+
+_hashing = threading.Lock()
+
+
+class PasswordHash(Stored):
+    """A password as scrypt leaves it."""
+
+    cost: list[int]
+    salt: str
+    hash: str
+
+
+class AccountInfo(Message):
+    """An account of the console."""
+
+    name: str
+    role: AccountRole
+
+
+class Account(AccountInfo, Stored):
+    """An account, with its password's hash."""
+
+    password: PasswordHash
+
+
+class Token(AccountInfo):
+    """An API token, without its secret. `by` is the account that made it."""
+
+    id: str
+    by: str
+
+
+class NewToken(Token):
+    """A token that has just been made. This is the only time that its secret can be read."""
+
+    token: str
+
+
+class SetUpCode(Stored):
+    """The one-time code. It sets the password of the account `name`, or without one makes an owner."""
+
+    hash: str
+    ends: float
+    name: str | None
+
+
+class AccountsFile(BaseModel):
+    """The whole file: the accounts by the key of their name, and the tokens by their hash."""
+
+    version: int = VERSION
+    accounts: dict[str, Account] = Field(default_factory=dict)
+    tokens: dict[str, Token] = Field(default_factory=dict)
+    code: SetUpCode | None = None
+
+
+class Accounts:
+    """Reads and changes the file of accounts."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._path = folder.root / "console.accounts"
+
+    def accounts(self) -> list[AccountInfo]:
+        return [AccountInfo(name=one.name, role=one.role) for _, one in sorted(self._read().accounts.items())]
+
+    def tokens(self) -> list[Token]:
+        return list(self._read().tokens.values())
+
+    def account(self, name: str) -> Account | None:
+        return self._read().accounts.get(names.key(name))
+
+    def by_password(self, name: str, password: str) -> Account | None:
+        """The account, if this is its password. The check takes as long for a name that has no account."""
+        account = self.account(name)
+        stored = account.password if account else PasswordHash(cost=COST, salt="00", hash="")
+        return account if secrets.compare_digest(_stretch(password, stored), stored.hash) else None
+
+    def by_token(self, token: str) -> Token | None:
+        return self._read().tokens.get(_digest(token))
+
+    def new_code(self, door: Service, name: str | None, *, new_owner: bool = False) -> str:
+        """A code that sets the password of the account `name`, or else makes a new owner. Any earlier code is void.
+
+        Once the door has accounts, a new owner must be asked for outright.
+        """
+        code = "".join(secrets.choice(CODE_LETTERS) for _ in range(16))
+        with self._changing() as book:
+            if book.accounts and not (name or new_owner):
+                raise DoorvaultError(
+                    "say whose password to reset: `doorvault admin reset NAME` (`doorvault admin list` shows the "
+                    "names); or, to make another owner, `doorvault admin reset --new-owner`"
+                )
+            name = name and _existing(book, name).name
+            door.log.note(Kind.ADMIN_RESET, name)
+            book.code = SetUpCode(hash=_digest(code), ends=time.time() + CODE_SECONDS, name=name)
+        return "-".join(code[at : at + 4] for at in range(0, 16, 4))
+
+    def redeem(self, door: Service, code: str, name: str, password: str) -> Account | None:
+        """The account that the code has set up, or None if the code is wrong, used or too old."""
+        with self._changing() as book:
+            given, issued = _digest("".join(filter(str.isalnum, code)).upper()), book.code
+            if not (issued and issued.hash == given and time.time() < issued.ends):
+                return None
+            if issued.name and names.key(issued.name) != names.key(name):
+                raise DoorvaultError(f"this code is for the account {issued.name}")
+            if not issued.name and (taken := book.accounts.get(names.key(name))):
+                raise DoorvaultError(
+                    f"there is already an account called {taken.name}, and this code makes a new owner; "
+                    "for a lost password, get a code with `doorvault admin reset NAME`"
+                )
+            role: AccountRole = _existing(book, name).role if issued.name else "owner"
+            book.code = None
+            return _put(book, door, Kind.ACCOUNT_SET_UP, name, role, password)
+
+    def add(self, door: Service, name: str, role: AccountRole, password: str) -> None:
+        with self._changing() as book:
+            if names.key(name) in book.accounts:
+                raise DoorvaultError(f"there is already an account called {names.clean(name)}")
+            if len(book.accounts) >= MOST:
+                raise DoorvaultError(f"a door can have at most {MOST} accounts")
+            _put(book, door, Kind.ACCOUNT_ADDED, name, role, password)
+
+    def set_password(self, door: Service, name: str, password: str) -> Account:
+        with self._changing() as book:
+            return _put(book, door, Kind.PASSWORD_CHANGED, name, _existing(book, name).role, password)
+
+    def remove(self, door: Service, name: str) -> None:
+        """The tokens that the account made go with it."""
+        with self._changing() as book:
+            account = _existing(book, name)
+            if not any(other.role == "owner" for other in book.accounts.values() if other is not account):
+                raise DoorvaultError("the last owner cannot be removed")
+            door.log.note(Kind.ACCOUNT_REMOVED, account.name)
+            del book.accounts[names.key(name)]
+            book.tokens = {at: one for at, one in book.tokens.items() if names.key(one.by) != names.key(name)}
+
+    def issue_token(self, door: Service, name: str, role: AccountRole, by: str) -> NewToken:
+        token = "dv_" + secrets.token_urlsafe(32)
+        entry = Token(id=secrets.token_hex(8), name=names.clean(name), role=role, by=by)
+        with self._changing() as book:
+            if any(names.key(other.name) == names.key(name) for other in book.tokens.values()):
+                raise DoorvaultError(f"there is already a token called {entry.name}")
+            if len(book.tokens) >= MOST:
+                raise DoorvaultError(f"a door can have at most {MOST} tokens")
+            door.log.note(Kind.TOKEN_ISSUED, f"{entry.name}, {role}")
+            book.tokens[_digest(token)] = entry
+        return NewToken(**vars(entry), token=token)
+
+    def revoke_token(self, door: Service, token_id: str) -> None:
+        with self._changing() as book:
+            if not (found := [at for at, one in book.tokens.items() if one.id == token_id]):
+                raise DoorvaultError("there is no such token")
+            door.log.note(Kind.TOKEN_REVOKED, book.tokens.pop(found[0]).name)
+
+    def _read(self) -> AccountsFile:
+        try:
+            fields = json.loads(self._path.read_bytes())
+            if fields["version"] > VERSION:
+                raise DoorvaultError(f"{self._path.name} was written by a newer doorvault; upgrade doorvault")
+            return AccountsFile.model_validate(fields)
+        except FileNotFoundError:
+            return AccountsFile()
+        except (ValueError, TypeError, KeyError):
+            raise DoorvaultError(f"{self._path.name} is damaged; delete it and run `doorvault admin reset`") from None
+
+    @contextmanager
+    def _changing(self) -> Iterator[AccountsFile]:
+        with self._path.with_suffix(".lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            book = self._read()
+            yield book
+            if book != self._read():
+                write_private(self._path, book.model_dump_json().encode())
+
+
+def _existing(book: AccountsFile, name: str) -> Account:
+    if account := book.accounts.get(names.key(name)):
+        return account
+    raise DoorvaultError(f"there is no account called {names.clean(name)}")
+
+
+def _put(book: AccountsFile, door: Service, kind: Kind, name: str, role: AccountRole, password: str) -> Account:
+    name = names.clean(name)
+    if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+        raise DoorvaultError(f"a password needs {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters")
+    if len(set(password)) < FEWEST_CHARACTERS or names.key(password) == names.key(name):
+        raise DoorvaultError("this password is too easy to guess; four random words make a good one")
+    stored = PasswordHash(cost=COST, salt=secrets.token_hex(16), hash="")
+    account = Account(name=name, role=role, password=stored.changed(hash=_stretch(password, stored)))
+    door.log.note(kind, f"{name}, {role}")
+    book.accounts[names.key(name)] = account
+    return account
+
+
+def _stretch(password: str, stored: PasswordHash) -> str:
+    with _hashing:  # One at a time, or a crowd of guesses could take the door's memory.
+        scrypt = Scrypt(bytes.fromhex(stored.salt), 32, *stored.cost)
+        return scrypt.derive(unicodedata.normalize("NFKC", password).encode()).hex()
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

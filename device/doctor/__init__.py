@@ -1,0 +1,1 @@
+"""`doorvault doctor`: checks of an installation and of its wiring."""

@@ -1,0 +1,259 @@
+"""Checks of an installation. While a daemon holds the hardware its word is taken; otherwise each part is tried."""
+
+from __future__ import annotations
+
+import os
+import socket
+import termios
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from device.access import trust
+from device.backup import create as backup
+from device.backup.plan import Plan
+from device.doctor import boot
+from device.errors import DoorvaultError
+from device.rpc.client import dial
+from device.schema.door import Status
+from device.schema.samples import primary_trait
+from device.sensors.sensors import make_pins, make_reader
+from device.sensors.sources import make_camera
+from device.service.connect import remote_service
+from device.settings import Settings, read_settings
+from device.store.folder import Folder
+from device.store.keys.file import PROTECTION, best_source, load_key, source_of
+from device.store.store import Store
+from device.traits.face import models
+from firmware_bridge import clock
+from firmware_bridge.base import HardwareError
+from firmware_bridge.ef01.link import FAST_BAUD
+from firmware_bridge.ef01.reader import Ef01Reader
+from firmware_bridge.keypad import UsbKeypad
+
+CAMERA_SECONDS = 10.0
+BAUDS = {getattr(termios, f"B{baud}"): baud for baud in (9600, 19200, 38400, 57600, FAST_BAUD)}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The result of one check."""
+
+    check: str
+    level: Literal["ok", "warn", "fail"]
+    text: str
+    """For a warning or failure, the cause and the remedy."""
+
+
+class Advice(Exception):
+    """The door works, but should be better."""
+
+
+def examine(folder: Folder) -> Iterator[Finding]:
+    # First and alone, for the later checks would leave files that belong to the wrong user.
+    yield (access := attempt("permissions", partial(_permissions, folder)))
+    if access.level == "fail":
+        return
+    yield (key := attempt("key", partial(_key, folder)))
+    if key.level != "fail":
+        yield attempt("store", partial(_store, folder))
+    yield attempt("backups", partial(_backups, folder))
+    yield attempt("clock", _clock)
+    try:
+        settings = read_settings(folder.settings)
+    except DoorvaultError as error:
+        yield Finding("settings", "fail", f"{error}; correct the file, and the hardware can be checked")
+        return
+    yield Finding("settings", "ok", str(folder.settings))
+    yield attempt("models", partial(_models, folder, settings))
+    yield attempt("boot", partial(_boot, settings))
+    yield from _hardware(folder, settings)
+
+
+def attempt(name: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, "ok", check())
+    except Advice as advice:
+        return Finding(name, "warn", str(advice))
+    except (DoorvaultError, HardwareError, OSError) as error:
+        return Finding(name, "fail", str(error))
+
+
+def _permissions(folder: Folder) -> str:
+    if folder.root.exists() and folder.root.stat().st_uid != os.geteuid():
+        raise DoorvaultError(f"{folder.root} is another user's: use the installed `sudo doorvault`, or chown it")
+    folder.require()
+    for path in (folder.root, *folder.root.iterdir()):
+        if path.lstat().st_uid != os.geteuid():
+            raise DoorvaultError(f"{path} is another user's: sudo chown -R {folder.root.owner()}: {folder.root}")
+    for path in (folder.root, folder.key, folder.database):
+        if path.exists() and path.stat().st_mode & 0o077:
+            raise Advice(f"{path} is open to other users: sudo chmod -R go= {folder.root}")
+    return f"{folder.root} is private"
+
+
+def _key(folder: Folder) -> str:
+    load_key(folder.key)
+    if (source := source_of(folder.key)) != "file":
+        return PROTECTION[source]
+    obstacles: list[str] = []
+    if best_source(obstacles.append) != "file":
+        raise Advice(f"{PROTECTION[source]}; something better is present: run `doorvault device-key move`")
+    raise Advice("; ".join([PROTECTION[source], *(obstacles or ["use a TPM or the OTP: docs/guide/device-key.md"])]))
+
+
+def _store(folder: Folder) -> str:
+    try:
+        with closing(Store(folder, writable=False)) as store:
+            people = store.people.everyone()
+    except DoorvaultError as error:
+        raise DoorvaultError(f"{error}; `doorvault restore --replace` brings a backup back") from None
+    if damaged := [person.id for person in people if person.damaged]:
+        raise DoorvaultError(f"the profile of {damaged[0]} is damaged: revoke that ID, and enrol its owner again")
+    disk = os.statvfs(folder.root)
+    if disk.f_flag & os.ST_RDONLY:
+        raise DoorvaultError("the disk is read-only, so nobody is let in: replace the card, and restore a backup")
+    if (free := disk.f_bavail * disk.f_frsize >> 20) < 50:
+        raise DoorvaultError(f"only {free} MB are free, and a full disk lets nobody in: make room")
+    if bare := [person.name for person in people if primary_trait(person.traits) != "finger" and not person.pin]:
+        remedy = "give each a PIN, with `doorvault enrol NAME --keep --pin`"
+        raise Advice(f"a photograph of a palm could open the door for {', '.join(bare)}: {remedy}")
+    return f"people: {len(people)}; free: {free} MB"
+
+
+def _backups(folder: Folder) -> str:
+    if not (plan := Plan.load(folder.backup_plan)):
+        raise Advice("none are made, so a dead card means enrolling everyone again: run `doorvault backup setup DIR`")
+    backup.check_destination(folder, plan)
+    if cause := plan.failure or backup.staleness(folder):
+        raise DoorvaultError(f"{cause}; then run `doorvault backup`")
+    if not backup.backups_in(Path(plan.destination)):
+        raise DoorvaultError(f"{plan.destination} holds no backup: run `doorvault backup`")
+    if plan.same_disk:
+        raise Advice(f"{plan.destination} may be on the door's own disk: see that the backups are copied away")
+    return f"the last went to {plan.destination} on {time.strftime('%Y-%m-%d %H:%M', time.localtime(plan.last))}"
+
+
+def _clock() -> str:
+    reading = clock.read()
+    if source := trust.judge(reading, None).source:
+        return f"the time is known, by {source}"
+    raise Advice("the time is not known, which shuts out those with set hours: connect the network, or fit a clock")
+
+
+def _models(folder: Folder, settings: Settings) -> str:
+    if settings.camera.kind == "none":
+        return "not needed without a camera"
+    if models.installed(folder.models):
+        return "the face models are intact"
+    if any(folder.models.glob("*.dat")):
+        raise DoorvaultError("a face model is damaged or missing: run `doorvault models fetch`")
+    raise Advice("there are no face models, so the door uses fingers alone: run `doorvault models fetch`")
+
+
+def _boot(settings: Settings) -> str:
+    if not boot.CONFIG.exists():
+        raise Advice(f"there is no {boot.CONFIG}: see for yourself that the lock's line starts and ends locked")
+    boot.check(settings)
+    return "the lock's line starts locked, and is released if the daemon dies"
+
+
+def _hardware(folder: Folder, settings: Settings) -> Iterator[Finding]:
+    """The folder's lock keeps a daemon from starting while its devices are being tried."""
+    if not (way := dial(folder) or folder.try_lock()):
+        cause = "a daemon that cannot open its store, or a long command, holds the door: see `journalctl -u doorvault`"
+        yield Finding("daemon", "fail", cause)
+        return
+    with way:
+        if isinstance(way, socket.socket):
+            yield from _as_the_daemon_says(remote_service(way).lock.status(), settings)
+            return
+        yield Finding("daemon", "warn", "it is not running: sudo systemctl start doorvault")
+        yield attempt("gpio", partial(_gpio, settings))
+        yield attempt("reader", partial(_try_reader, settings))
+        yield attempt("camera", partial(try_camera, settings))
+        for name, path in keypads(settings).items():
+            yield attempt(name, partial(_keypad, path))
+        for trait, source in settings.traits.items():
+            if source.camera:
+                own = settings.model_copy(update={"camera": source.camera})
+                yield attempt(f"{trait}-camera", partial(try_camera, own))
+
+
+def _as_the_daemon_says(status: Status, settings: Settings) -> Iterator[Finding]:
+    alarms = status.alarms
+    if status.ready:
+        yield Finding("daemon", "ok", "running and ready")
+    else:
+        yield Finding("daemon", "fail", "running but not ready: mend any alarm below, or give it a minute to start")
+    yield Finding("gpio", "ok", "the daemon holds the lines")
+    if status.ready and "reader" not in alarms:
+        yield attempt("reader", partial(_reader_in_use, settings))
+    auxiliary = [f"{trait}-camera" for trait, source in settings.traits.items() if source.camera]
+    for name in (
+        ["camera"] * (settings.camera.kind != "none")
+        + ["panel"] * bool(settings.panel)
+        + [*keypads(settings), *auxiliary]
+    ):
+        if name not in alarms:
+            yield Finding(name, "ok", "the daemon reports no fault")
+    for name, cause in alarms.items():
+        if name != "clock":  # It has a check of its own.
+            yield Finding(name, "fail", f"{cause} (docs/guide/troubleshooting.md lists the alarms)")
+
+
+def keypads(settings: Settings) -> dict[str, str]:
+    """Paths, by the name of their alarm."""
+    paths = {"keypad": settings.keypad.codes, "fob-reader": settings.keypad.fobs}
+    return {name: path for name, path in paths.items() if path}
+
+
+def _gpio(settings: Settings) -> str:
+    with closing(make_pins(settings)) as pins:
+        pins.open()
+    return "the lines are free; `doorvault doctor --wiring` tries each"
+
+
+def _try_reader(settings: Settings) -> str:
+    with closing(make_reader(settings, None)) as reader:
+        reader.open()
+        return _speed(reader.port, reader.baud) if isinstance(reader, Ef01Reader) else "the USB reader opens"
+
+
+def _reader_in_use(settings: Settings) -> str:
+    """A port's speed can be read without a byte being taken from the daemon."""
+    if settings.reader.kind != "uart":
+        return "the daemon reports no fault"
+    port = os.open(settings.reader.port, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    try:
+        return _speed(settings.reader.port, BAUDS.get(termios.tcgetattr(port)[5]))
+    except termios.error:
+        raise DoorvaultError(f"{settings.reader.port} is not a serial port: correct it in the settings") from None
+    finally:
+        os.close(port)
+
+
+def _speed(port: str, baud: int | None) -> str:
+    found = f"the sensor on {port} answers at {baud or 'an unusual'} baud"
+    if baud != FAST_BAUD:
+        raise Advice(f"{found}, which is slow: cut its power for 2 s, so that it changes to {FAST_BAUD}")
+    return found
+
+
+def try_camera(settings: Settings) -> str:
+    if not (camera := make_camera(settings.camera)):
+        return "none is set, so the door uses fingers alone"
+    with closing(camera):
+        camera.open()
+        height, width = camera.frame(CAMERA_SECONDS).shape[:2]
+    return f"it gives {width}×{height} frames"
+
+
+def _keypad(path: str) -> str:
+    with closing(UsbKeypad(path)) as keypad:
+        keypad.open()
+    return f"{path} opens"

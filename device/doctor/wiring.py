@@ -1,0 +1,137 @@
+"""A walk through the wires with someone at the door, who alone can tell whether the lock really holds."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Protocol
+
+from device.doctor.checks import Advice, Finding, attempt, keypads, try_camera
+from device.errors import DoorvaultError
+from device.sensors.sensors import make_pins, make_reader
+from device.settings import Settings, read_settings
+from device.store.folder import Folder
+from firmware_bridge.base import Cue, Input, Output, Pins
+from firmware_bridge.keypad import UsbKeypad
+
+POLL_SECONDS = 0.02
+OUTPUTS = {  # The question for when it is off, and for when it has been on.
+    Output.LOCK: ("Is the door locked now?", "Did the lock release, and then lock again?"),
+    Output.BUZZER: ("Is the buzzer silent now?", "Did the buzzer sound?"),
+    Output.LIGHT: ("Is the camera's light off now?", "Did the light come on?"),
+}
+INPUTS = {  # How to put it at rest, and how to work it.
+    Input.EXIT: ("Let go of the exit button", "Press the exit button"),
+    Input.DOOR: ("Shut the door", "Open the door"),
+    Input.TAMPER: ("Close the case", "Open the case"),
+    Input.FIRE: ("Close the fire loop", "Open the fire loop at this controller's terminal"),
+    Input.TOUCH: ("Take your finger off the sensor", "Touch the sensor"),
+}
+
+
+class Installer(Protocol):
+    """The person at the door, who is told what to do and asked what happened."""
+
+    def tell(self, text: str) -> None: ...
+
+    def ask(self, question: str) -> bool: ...
+
+
+def walk(folder: Folder, installer: Installer, patience: float) -> Iterator[Finding]:
+    """`patience` is the seconds allowed for each thing that the installer must do."""
+    folder.require()
+    settings = read_settings(folder.settings)
+    if not (lock := folder.try_lock()):
+        raise DoorvaultError("the door is in use; stop it first, with `systemctl stop doorvault`")
+    with lock, closing(make_pins(settings)) as pins:
+        pins.open()
+        steps = Steps(folder, settings, pins, installer, patience)
+        for output in Output:
+            if getattr(settings.pins, output):
+                yield attempt(output, partial(steps.output, output))
+        for name in Input:
+            if getattr(settings.pins, name):
+                yield attempt(name, partial(steps.input, name))
+        yield attempt("reader", steps.reader)
+        yield attempt("camera", partial(try_camera, settings))
+        for keypad, path in keypads(settings).items():
+            yield attempt(keypad, partial(steps.keypad, keypad, path))
+
+
+class Steps:
+    """The check of each wire and device."""
+
+    def __init__(self, folder: Folder, settings: Settings, pins: Pins, installer: Installer, patience: float) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._pins = pins
+        self._installer = installer
+        self._patience = patience
+
+    def output(self, output: Output) -> str:
+        at_rest, worked = OUTPUTS[output]
+        if not self._installer.ask(at_rest):
+            raise DoorvaultError(f"{self._wire(output)} is on while it should be off: {self._invert(output)}")
+        seconds = self._settings.door.unlock_seconds if output is Output.LOCK else 1
+        if not self._installer.ask(f"Work the {output} for {seconds:g} s?"):
+            raise Advice("not tried")
+        with self._driving(output):
+            time.sleep(seconds)
+        if not self._installer.ask(worked):
+            raise DoorvaultError(f"{self._wire(output)} does nothing: check that wire, the ground and the supply")
+        return f"{self._wire(output)} works"
+
+    def input(self, name: Input) -> str:
+        rest, work = INPUTS[name]
+        if self._pins.get(name) and not self._wait(rest, lambda: not self._pins.get(name)):
+            raise DoorvaultError(f"{self._wire(name)} is always active: check that wire, or {self._invert(name)}")
+        self._pins.changes()
+        if not self._wait(work, lambda: (name, True) in self._pins.changes()):
+            raise DoorvaultError(f"{self._wire(name)} never became active: check that wire, and the ground")
+        if not self._wait(rest, lambda: not self._pins.get(name)):
+            raise DoorvaultError(f"{self._wire(name)} stayed active: {self._invert(name)}")
+        return f"{self._wire(name)} works"
+
+    def reader(self) -> str:
+        with closing(make_reader(self._settings, None)) as reader:
+            reader.open()
+            if not self._wait("Put a finger on the sensor, and lift it after a second", reader.touched):
+                raise DoorvaultError("the sensor answers but sees no finger: clean it, and peel off any film")
+            began = time.monotonic()
+            *_, image = reader.rows()
+            seconds = time.monotonic() - began
+            reader.signal(Cue.IDLE)
+        return f"a {image.shape[1]}×{image.shape[0]} image came in {seconds:.1f} s"
+
+    def keypad(self, name: str, path: str) -> str:
+        with closing(UsbKeypad(path)) as keypad:
+            keypad.open()
+            if not self._wait("Type some digits and Enter" if name == "keypad" else "Present a fob", keypad.entries):
+                raise DoorvaultError(f"nothing ending in Enter came from {path}: try the device's other path")
+        return f"{path} works"
+
+    @contextmanager
+    def _driving(self, output: Output) -> Iterator[None]:
+        try:
+            self._pins.set(output, True)
+            yield
+        finally:
+            self._pins.set(output, False)
+
+    def _wait(self, request: str, done: Callable[[], object]) -> bool:
+        self._installer.tell(f"{request}.")
+        deadline = time.monotonic() + self._patience
+        while not done():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(POLL_SECONDS)
+        return True
+
+    def _wire(self, name: str) -> str:
+        return f"GPIO {getattr(self._settings.pins, name).gpio}"
+
+    def _invert(self, name: str) -> str:
+        other = "false" if getattr(self._settings.pins, name).active_low else "true"
+        return f"set active_low = {other} for pins.{name} in {self._folder.settings}"

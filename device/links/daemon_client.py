@@ -1,0 +1,53 @@
+"""A link's connection to the daemon. A link never opens the store or takes the folder's lock."""
+
+from __future__ import annotations
+
+import logging
+import socket
+
+from device.errors import DoorvaultError
+from device.rpc.client import calls_over, dial
+from device.rpc.operations import proxy
+from device.service.service import Service
+from device.store.folder import Folder
+
+PATIENCE_SECONDS = 5.0
+
+log = logging.getLogger(__name__)
+
+
+def link_service(folder: Folder, account: str) -> Service:
+    """The daemon's service with a link's few rights, for one thread. `account` is what the audit log calls the link.
+
+    A call raises DoorvaultError while the daemon is away or silent, and the next call connects again.
+    """
+    connection: socket.socket | None = None
+
+    def call(name: str, arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
+        nonlocal connection
+        if connection is None or connection.fileno() < 0:
+            if not (connection := dial(folder)):
+                raise DoorvaultError("the daemon is not running")
+            connection.settimeout(PATIENCE_SECONDS)
+            proxy(Service, calls_over(connection)).identify(account, "link")
+        return calls_over(connection)(name, arguments, keywords)
+
+    return proxy(Service, call)
+
+
+class Trouble:
+    """Logs a fault when it begins, changes and ends, not at every try."""
+
+    def __init__(self, subject: str) -> None:
+        self._subject = subject
+        self._cause: str | None = None
+
+    def report(self, cause: object) -> None:
+        if str(cause) != self._cause:
+            self._cause = str(cause)
+            log.warning("%s: %s", self._subject, cause)
+
+    def clear(self) -> None:
+        if self._cause is not None:
+            self._cause = None
+            log.info("%s: working again", self._subject)

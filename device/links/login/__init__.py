@@ -1,0 +1,1 @@
+"""Logging in by a touch, through Linux-PAM."""

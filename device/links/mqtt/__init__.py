@@ -1,0 +1,1 @@
+"""The link to an MQTT broker, and through it to Home Assistant."""

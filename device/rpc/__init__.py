@@ -1,0 +1,1 @@
+"""Calls between doorvault's processes, over Unix sockets."""

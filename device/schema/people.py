@@ -1,0 +1,112 @@
+"""People, as the command line and the API show and change them."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from device.schema.message import Message
+
+
+class Consent(Message):
+    """When a person's consent was recorded, and by whom."""
+
+    time: float
+    by: str
+    account: str | None = None
+
+
+class PersonInfo(Message):
+    """A person. `pin`, `fob` and `code` say only whether they have one."""
+
+    name: str
+    id: str
+    traits: list[str]
+    added: float
+    damaged: bool
+    member: str | None
+    starts: str | None
+    ends: str | None
+    suspended: bool
+    consent: Consent | None
+    pin: bool
+    groups: list[str]
+    fob: bool
+    code: bool
+    needs_pin: bool
+    """A palm opens their vault without a PIN, as version 0.1.0 allowed."""
+
+
+class PersonWithRevisions(PersonInfo):
+    """A person, with a text for each hidden part of them that changes whenever that part does."""
+
+    revisions: dict[str, str]
+
+
+class SavedPerson(PersonInfo):
+    """A person who has just been added or enrolled, with what their administrator should be told."""
+
+    created: bool = False
+    similar: list[str] = Field(default_factory=list)
+    """Other people's names that a new person's name could be a slip for."""
+    dropped: list[str] = Field(default_factory=list)
+    """What their earlier record had and the new one lacks."""
+
+
+class Disclosure(PersonInfo):
+    """All that is held about a person, apart from their events."""
+
+    hours: dict[str, str]
+    code_digits: int | None
+    record: str | None
+
+
+class PeoplePage(Message):
+    """One page of the people whom a search found."""
+
+    total: int
+    people: list[PersonInfo]
+
+
+class PersonChanges(Message):
+    """Changes to a person. A field that is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    groups: list[str] = Field(default=[], max_length=200, description="All of their groups, by name.")
+    member: str | None = Field(default=None, description="Their number in your own records. Null clears it.")
+    starts: str | None = Field(default=None, description="Their first day. Null clears it.")
+    ends: str | None = Field(default=None, description="Their last day. Null clears it.")
+    suspended: bool = False
+    consent: bool = False
+
+
+class RosterChange(Message):
+    """What a roster does to one person."""
+
+    action: Literal["added", "amended", "suspended", "resumed"]
+    member: str | None
+    name: str
+    terms: dict[str, JsonValue]
+    """The new values of the fields that change."""
+    no_group: bool
+
+
+class StillSuspended(Message):
+    """Someone whom a roster lists but does not resume."""
+
+    member: str | None
+    name: str
+    reason: str
+
+
+class RosterPlan(Message):
+    """What a roster would do, or has done. Applying it needs its `confirm`."""
+
+    changes: list[RosterChange]
+    still_suspended: list[StillSuspended]
+    many_lose_access: str | None
+    confirm: str
+    applied: bool
+    ignored_columns: list[str] = Field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The threads that read the fingerprint reader and the cameras."""

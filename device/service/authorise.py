@@ -1,0 +1,38 @@
+"""Turns an accept by recognition, a fob or a code into a grant or a refusal, for the door and for keys alike."""
+
+from __future__ import annotations
+
+from device.access import rules
+from device.recognition.record import digest_of
+from device.schema.decisions import Reason, Verdict
+from device.store.keys.derived import Damaged
+from device.store.people import Person
+from device.store.store import Store
+from device.store.timekeeper import Timekeeper
+
+
+def authorise(
+    store: Store, clock: Timekeeper, person: Person | None, verdict: Verdict | None, obstacle: Reason | None = None
+) -> Reason | None:
+    """Why the person is refused, or None for a grant. Call it in the transaction that logs the result.
+
+    `verdict` is recognition's accept, if that is how they came; a grant stores the record that it carries.
+    `obstacle` is a reason of the caller's own, such as a fire door.
+    """
+    if person is None or (verdict and not _is_current(store, person, verdict)):
+        return Reason.RECORD_CHANGED
+    if person.damaged:
+        return Reason.PROFILE_DAMAGED
+    if refusal := obstacle or rules.refusal(person, store.rules.read(), clock.now(), clock.zone):
+        return refusal
+    if verdict and verdict.record:
+        store.people.set_record(person.id, verdict.record)
+    return None
+
+
+def _is_current(store: Store, person: Person, verdict: Verdict) -> bool:
+    try:
+        record = store.people.record(person.id)
+    except Damaged:
+        return False
+    return record is not None and digest_of(record) == verdict.opened_digest

@@ -1,0 +1,1 @@
+"""Enrolling a person, from files or step by step at the sensors."""

@@ -1,0 +1,192 @@
+"""The operations on people, other than enrolment."""
+
+from __future__ import annotations
+
+import re
+
+from device import names
+from device.access.guessing import new_code
+from device.access.hours import parse_date
+from device.errors import DoorvaultError
+from device.recognition.record import without
+from device.rpc.operations import operation
+from device.schema.events import Kind
+from device.schema.message import Seen
+from device.schema.people import Disclosure, PeoplePage, PersonChanges, PersonInfo, PersonWithRevisions, SavedPerson
+from device.schema.samples import FINGERS, primary_trait
+from device.service.base import ServicePart
+from device.service.conflicts import Stricter, conflict, merge, merge_list
+from device.service.newcomers import newcomer, similar_names, starting_groups
+from device.service.person_fields import describe, events_for, group_named, with_changes
+from device.service.revisions import require_unchanged, revisions
+from device.store.keys.derived import Damaged
+from device.store.people import Person
+
+FOB = re.compile(r"[0-9A-Z]{8,64}")
+STRICTER: Stricter = {
+    "starts": lambda wanted, present: wanted is not None and wanted > (present or ""),
+    "ends": lambda wanted, present: wanted is not None and (present is None or wanted < present),
+}
+
+
+class PeopleOperations(ServicePart):
+    """Finds, adds, changes and erases people. `seen` is checked as device.service.conflicts describes."""
+
+    @operation("viewer")
+    def find(self, text: str = "", group: str = "", offset: int = 0, limit: int | None = None) -> PeoplePage:
+        """Those whose name or member number holds every word of `text`, whatever its case and accents."""
+        found, groups = self._store.people.everyone(), self._store.rules.read().groups
+        if group:
+            group_id = group_named(groups, group)
+            found = [person for person in found if group_id in person.groups]
+        for word in names.bare(text).split():
+            found = [person for person in found if word in names.bare(f"{person.name} {person.member or ''}")]
+        return PeoplePage(total=len(found), people=[describe(person, groups) for person in found[offset:][:limit]])
+
+    @operation("viewer")
+    def named(self, name: str) -> PersonInfo | None:
+        person = self._store.people.named(names.clean(name))
+        return self._describe(person) if person else None
+
+    @operation("viewer")
+    def get(self, person_id: str) -> PersonWithRevisions:
+        with self._store.database.exclusive():
+            person = self._person(person_id)
+            return PersonWithRevisions(**vars(self._describe(person)), revisions=revisions(self._store, person))
+
+    @operation("viewer")
+    def starting_groups(self) -> list[str]:
+        """The names of the groups that a new person gets if none is named."""
+        groups = self._store.rules.read().groups
+        return [groups[group].name for group in starting_groups(self._store)]
+
+    @operation("enroller")
+    def add(self, name: str, changes: PersonChanges | None = None, seen: Seen | None = None) -> SavedPerson:
+        """The groups in `seen` are the starting groups that the caller was offered, which may no longer apply."""
+        changes = changes or PersonChanges()
+        with self._store.transaction():
+            if seen and "groups" in seen and "groups" in changes.model_fields_set:
+                changes = changes.changed(groups=merge_list(changes.groups, seen["groups"], self.starting_groups()))
+            person = newcomer(self._store, name)
+            self._log(Kind.ADDED, person.id)
+            added = self._apply(person, changes)
+        return SavedPerson(**vars(added), created=True, similar=similar_names(self._store, person))
+
+    @operation("enroller")
+    def amend(self, person_id: str, changes: PersonChanges, seen: Seen | None = None) -> PersonInfo:
+        with self._store.transaction():
+            person = self._person(person_id)
+            return self._apply(person, self._merge(person, changes, seen) if seen else changes)
+
+    @operation("enroller")
+    def rename(self, person_id: str, name: str, seen: Seen | None = None) -> PersonInfo:
+        with self._store.transaction():
+            person = self._person(person_id)
+            if not (edited := merge({"name": names.clean(name)}, seen or {}, {"name": person.name}, {})):
+                return self._describe(person)
+            return self._save(Kind.RENAMED, person.changed(**edited))
+
+    @operation("owner")
+    def revoke(self, person_id: str) -> None:
+        with self._store.transaction():
+            self._store.people.erase(self._person(person_id).id)
+            self._store.audit.anonymise(person_id)
+            self._log(Kind.REVOKED)
+        self._recognition.refresh(person_id)
+
+    @operation("enroller")
+    def issue_code(self, person_id: str, seen: Seen | None = None) -> str:
+        """Issues a code in place of any earlier one. This is the only time that it can be read."""
+        people = self._store.people
+        with self._store.transaction():
+            require_unchanged(self._store, person := self._person(person_id), seen, "code")
+            lengths = [holder.code_digits for holder in people.everyone() if holder.code]
+            while people.holder(code := new_code(lengths)):
+                pass
+            self._save(Kind.CODE_ISSUED, person.changed(code=people.digest(code), code_digits=len(code)))
+        return code
+
+    @operation("enroller")
+    def issue_fob(self, person_id: str, number: str, seen: Seen | None = None) -> PersonInfo:
+        """Issues a fob in place of any earlier one. `number` is what the reader types."""
+        number = re.sub(r"[\s:-]", "", number).upper()
+        if not FOB.fullmatch(number):
+            raise DoorvaultError("a fob's number has 8 to 64 digits and letters, as its reader types it")
+        with self._store.transaction():
+            require_unchanged(self._store, person := self._person(person_id), seen, "fob")
+            if (holder := self._store.people.holder(number)) and holder.id != person.id:
+                raise DoorvaultError(f"this fob is already issued, to {holder.name}")
+            return self._save(Kind.FOB_ISSUED, person.changed(fob=self._store.people.digest(number)))
+
+    @operation("enroller")
+    def withdraw(self, person_id: str, what: str) -> PersonInfo:
+        """Erases a person's "fob", "code" or an auxiliary trait such as "face", and leaves the rest."""
+        with self._store.transaction():
+            person = self._person(person_id)
+            if what in person.traits and what not in (*FINGERS, primary_trait(person.traits)):
+                self._store.people.set_record(person.id, without(self._store.people.record(person.id) or b"", what))
+                person = person.changed(traits=[trait for trait in person.traits if trait != what])
+            elif what == "fob" and person.fob:
+                person = person.changed(fob=None)
+            elif what == "code" and person.code:
+                person = person.changed(code=None, code_digits=0)
+            else:
+                raise DoorvaultError(f"{person.name} has no {what} that can be withdrawn")
+            described = self._save(f"{what}-withdrawn", person)
+        self._recognition.refresh(person.id)
+        return described
+
+    @operation("owner")
+    def disclose(self, person_id: str) -> Disclosure:
+        """The vault is described but not copied, because the device key is part of its protection."""
+        with self._store.transaction():
+            person, groups = self._person(person_id), self._store.rules.read().groups
+            self._log(Kind.DISCLOSED, person.id)
+            try:
+                record = self._store.people.record(person.id)
+                held = f"{len(record)} bytes: a vault, and templates sealed under its key; no image" if record else None
+            except Damaged:
+                held = "damaged"
+        hours = {groups[group].name: str(groups[group].hours) for group in person.groups if group in groups}
+        digits = person.code_digits or None
+        return Disclosure(**vars(describe(person, groups)), hours=hours, code_digits=digits, record=held)
+
+    def _merge(self, person: Person, changes: PersonChanges, seen: Seen) -> PersonChanges:
+        """Those of the changes that the caller made, laid over the person as they are now."""
+        present, wanted = self._describe(person), changes.as_json()
+        wanted |= {field: parse_date(wanted[field]) for field in ("starts", "ends") if wanted.get(field)}
+        groups = wanted.pop("groups", None)
+        edited = merge(wanted, seen, present.as_json(), STRICTER)
+        if changes.suspended:
+            edited["suspended"] = True
+        elif "suspended" in edited and person.suspended:
+            require_unchanged(self._store, person, seen, "suspension")
+        if groups is not None and "groups" not in seen:
+            edited["groups"] = groups
+        elif groups is not None and (merged := self._merge_groups(groups, seen["groups"], present)) != present.groups:
+            edited["groups"] = merged
+        return PersonChanges(**edited)
+
+    def _merge_groups(self, wanted: list[str], seen: object, present: PersonInfo) -> list[str]:
+        merged = merge_list(wanted, seen, present.groups)
+        # A group that the caller unticked may have been renamed, and must not stay theirs under its new name.
+        known = [group.name for group in self._store.rules.read().groups.values()]
+        earlier = seen if isinstance(seen, list) else []
+        if any(name not in (*wanted, *known) for name in earlier) and any(one not in earlier for one in present.groups):
+            raise conflict(f"groups, now {', '.join(present.groups)}")
+        return merged
+
+    def _apply(self, person: Person, changes: PersonChanges) -> PersonInfo:
+        person = with_changes(person, changes, self._store.rules.read().groups, self._caller)
+        self._store.people.save(person)
+        for kind, reason in events_for(changes):
+            self._log(kind, person.id, reason)
+        return self._describe(person)
+
+    def _save(self, kind: str, person: Person) -> PersonInfo:
+        self._store.people.save(person)
+        self._log(kind, person.id)
+        return self._describe(person)
+
+    def _describe(self, person: Person) -> PersonInfo:
+        return describe(person, self._store.rules.read().groups)

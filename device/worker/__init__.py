@@ -1,0 +1,1 @@
+"""The recognition process, and the one interface through which everything else uses it."""
