@@ -83,7 +83,7 @@ def drive(attempt: Offerable, source: SampleSource, primary: str = FINGER, looks
             sample = None if trait == primary else source.take(trait)
         verdict, advice, began = decision.verdict, None, time.perf_counter()
         try:
-            verdict = attempt.offer(wanted, sample, trait == primary and bool(shares), new_touch)
+            verdict = attempt.offer(wanted, sample, trait == primary and bool(shares), new_touch and bool(sample))
         except Unusable as unusable:
             advice = unusable
         decision = replace(decision, verdict=verdict, seconds=decision.seconds + time.perf_counter() - began)

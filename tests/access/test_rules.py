@@ -33,7 +33,7 @@ def at(utc, known=True):
 
 
 def member(*groups, **terms):
-    return Person("id", "p01", 0, groups=list(groups), **terms)
+    return Person(id="id", name="p01", added=0, groups=list(groups), **terms)
 
 
 @pytest.mark.parametrize(
@@ -72,12 +72,12 @@ def test_both_dates_are_included_and_are_local():
 def test_while_the_time_is_unknown_dates_go_by_the_last_trusted_time_and_hours_are_shut():
     now = at("2027-03-25T10:00", known=False)
     assert refusal(member("any", ends="2027-03-25"), RULES, now, BERLIN) is None
-    assert "end date" in refusal(member("any", ends="2027-03-24"), RULES, now, BERLIN)
-    assert "time is unknown" in refusal(member("office"), RULES, now, BERLIN)
+    assert "end date" in refusal(member("any", ends="2027-03-24"), RULES, now, BERLIN).text
+    assert "time is unknown" in refusal(member("office"), RULES, now, BERLIN).text
     assert held_open(RULES, at("2027-03-25T10:00"), BERLIN) and not held_open(RULES, now, BERLIN)
     never = replace(now, time=None)
     assert refusal(member("any"), RULES, never, BERLIN) is None
-    assert "never known" in refusal(member("any", ends="2099-01-01"), RULES, never, BERLIN)
+    assert "never known" in refusal(member("any", ends="2099-01-01"), RULES, never, BERLIN).text
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
@@ -212,6 +212,6 @@ def test_running_time_adds_up_across_boots_while_the_time_is_unknown():
     ],
 )
 def test_a_pass_shorter_than_a_month_needs_the_time_to_be_known(terms, short):
-    person = replace(member("any"), **terms)
+    person = member("any").changed(**terms)
     assert refusal(person, RULES, at("2027-03-25T10:00"), BERLIN) is None
     assert bool(refusal(person, RULES, at("2027-03-25T10:00", known=False), BERLIN)) is short

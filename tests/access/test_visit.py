@@ -15,15 +15,15 @@ from device.access.events import (
     Touched,
 )
 from device.access.visit import LONGEST_VISIT, Visit
-from device.schema.decisions import Outcome, Verdict
+from device.schema.decisions import Outcome, Reason, Verdict
 from firmware_bridge.base import Cue
 
-ACCEPT = Recognised(Verdict(Outcome.ACCEPT, person="id"))
-REJECT = Recognised(Verdict(Outcome.REJECT, ("finger",), reason="no"))
+ACCEPT = Recognised(Verdict(outcome=Outcome.ACCEPT, person="id"))
+REJECT = Recognised(Verdict(outcome=Outcome.REJECT, traits=("finger",), reason=Reason.NO_VAULT))
 
 
 def ask(trait):
-    return Recognised(Verdict(Outcome.ASK, ("finger",), wanted=trait))
+    return Recognised(Verdict(outcome=Outcome.ASK, traits=("finger",), wanted=trait))
 
 
 def jobs(commands):
@@ -46,7 +46,9 @@ def judging(visit):
 def test_an_accept_on_part_of_a_touch_does_not_wait_for_the_rest(visit):
     assert visit.step([Rows("half", False)], 1) == [Recognise("finger", "half", partial=True)]
     assert visit.step([ACCEPT], 1.25) == [Finish(Ending.ACCEPTED, None)]
-    assert visit.steps == [{"step": "finger, partial", "result": "accept", "at_ms": 1000, "ms": 250}]
+    assert [step.as_json() for step in visit.steps] == [
+        {"step": "finger, partial", "result": "accept", "at_ms": 1000, "ms": 250}
+    ]
 
 
 def test_rows_that_went_stale_while_the_worker_was_busy_are_skipped(visit):
@@ -88,7 +90,7 @@ def test_a_further_touch_is_asked_for_and_rain_does_not_extend_the_wait(judging)
     assert jobs(judging.step([Touched(), Rows("rain", True)], 5)) == [Recognise("finger2", "rain")]
     assert judging.step([SampleRejected("blank")], 5) == [Show(Cue.TOUCH_AGAIN)]
     assert judging.step([], judging.deadline) == [Recognise("finger2", None)]
-    assert judging.step([REJECT], 10) == [Finish(Ending.REJECTED, "no")]
+    assert judging.step([REJECT], 10) == [Finish(Ending.REJECTED, Reason.NO_VAULT)]
     assert judging.tried
 
 
@@ -132,5 +134,5 @@ def test_a_frame_from_before_a_touch_is_not_used_with_it(judging):
 def test_a_new_touch_ends_the_wait_for_a_face_and_outlives_a_refusal(judging):
     judging.step([ask("face")], 2)
     assert jobs(judging.step([Touched(), Frame("the next person")], 3)) == [Recognise("face", None)]
-    assert judging.step([REJECT, Rows("next", True)], 3) == [Finish(Ending.REJECTED, "no")]
+    assert judging.step([REJECT, Rows("next", True)], 3) == [Finish(Ending.REJECTED, Reason.NO_VAULT)]
     assert judging.waiting_touch() == [Touched(), Rows("next", True)]

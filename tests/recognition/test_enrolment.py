@@ -2,19 +2,21 @@ import cv2
 import pytest
 
 from device.errors import DoorvaultError
+from device.recognition.driver import RecordedSamples, drive
 from device.recognition.enroller import AlreadyEnrolled
 from device.recognition.opening import Probe, Search
 from device.recognition.record import Record, traits_of
 from device.recognition.setup import load_recogniser
 from device.traits.base import Sample, Unusable
 from sim.bench.common.people import attend
+from tests.recognition.helpers import amend, begin
 
 
 def test_a_record_shows_no_template_or_secret_and_the_face_holds_at_most_a_third(cast):
     packed = cast.records["p0"]
     (opened,) = Search(cast.door().gallery, [Probe(cast.traits.key.extract(cast.touch(0)))], {}).openings()
     record = opened.record
-    for plain in [opened.core.secret, *(record.template(slot, opened.key) for slot in record.parts)]:
+    for plain in [opened.secrets.secret, *(record.template(slot, opened.key) for slot in record.parts)]:
         assert not any(plain[at : at + 16] in packed for at in range(0, len(plain) - 16, 16))
     assert 0 < len(record.parts["face"].ordinates) // 2 <= record.lock.k / 3
 
@@ -56,12 +58,12 @@ def test_a_finger_is_added_under_a_new_polynomial_with_the_same_secret_face_and_
     door, before = cast.door(), cast.records["p0"]
     secret = attend(door, [cast.touch(0)], None).secret
     for proof in ([], [cast.touch(2)]):
-        with pytest.raises(Unusable, match="does not open"):
-            door.enrol("p0", {"finger2": cast.touches(50), "proof": proof}, keeping=before)
-    after = door.enrol("p0", {"finger2": cast.touches(50), "proof": [cast.touch(0)]}, keeping=before)
+        attempt = begin(door, only="p0")
+        assert drive(attempt, RecordedSamples({"finger": proof})).refusal and attempt.opened is None
+    after = amend(door, "p0", [cast.touch(0)], {"finger2": cast.touches(50)})
     door.add("p0", after)
     assert [attend(door, [cast.touch(seed)], None).secret for seed in (0, 50)] == [secret, secret]
-    visit = door.visit(demand=True)
+    visit = begin(door, demand_face=True)
     visit.offer("finger", cast.touch(50))
     assert visit.offer("face", cast.face(0)).person == "p0"
     old, new = (Record.unpack(packed).parts["finger"] for packed in (before, after))

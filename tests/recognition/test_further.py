@@ -6,11 +6,11 @@ from importlib import import_module
 
 import pytest
 
-from device.recognition.driver import attend
 from device.recognition.enroller import AlreadyEnrolled
 from device.recognition.record import Record
 from device.traits.base import Unusable
 from device.traits.registry import catalogue
+from tests.recognition.helpers import amend, attend, begin
 
 FURTHER = sorted(catalogue().keys() - {"finger", "face"})
 
@@ -20,7 +20,7 @@ def samples(trait, subject, takes):
 
 
 def evidence(verdict):
-    return float([step for step in verdict.path if "evidence " in step][-1].split()[-1])
+    return [step.evidence for step in verdict.walk if step.kind == "scored"][-1]
 
 
 def weak_finger(door, monkeypatch, score):
@@ -30,16 +30,16 @@ def weak_finger(door, monkeypatch, score):
 
 @pytest.mark.parametrize("trait", FURTHER)
 def test_a_further_trait_is_asked_for_when_the_finger_is_weak_and_never_opens_for_a_stranger(cast, trait, monkeypatch):
-    door, more = cast.door(), {"proof": [cast.touch(2)], trait: samples(trait, 1, range(3))}
-    door.add("p2", packed := door.enrol("p2", more, cast.records["p2"]))
+    door, more = cast.door(), {trait: samples(trait, 1, range(3))}
+    door.add("p2", packed := amend(door, "p2", [cast.touch(2)], more))
     record, own, other = Record.unpack(packed), samples(trait, 1, [4]), samples(trait, 2, [4])
     assert len(record.parts[trait].ordinates) // 2 <= record.lock.k // 3
-    assert attend(door.visit(), {"finger": [cast.touch(2)], trait: own}, True).traits == ("finger",)
-    assert attend(door.visit(), {"finger": [cast.touch(100)], trait: own}, True).person is None
+    assert attend(door.attempt(), {"finger": [cast.touch(2)], trait: own}).traits == ("finger",)
+    assert attend(door.attempt(), {"finger": [cast.touch(100)], trait: own}).person is None
 
     def decide(score, given):
         weak_finger(door, monkeypatch, score)
-        return attend(door.visit(), {"finger": [cast.touch(2)], trait: given}, True)
+        return attend(door.attempt(), {"finger": [cast.touch(2)], trait: given})
 
     short = next(score / 2 for score in range(80, 30, -1) if decide(score / 2, []).person is None)
     helped, hindered = decide(short, own), decide(short, other)
@@ -56,10 +56,10 @@ def test_a_trait_that_is_not_as_safe_as_a_finger_cannot_be_the_key(cast, trait):
 
 def test_a_palm_takes_the_fingers_place_under_its_own_floor(cast, monkeypatch):
     door = cast.door()
-    door.add("hand", packed := door.enrol("hand", {"palm": samples("palm", 1, range(3)), "face": [cast.face(1, 0)]}))
+    door.add("hand", door.enrol("hand", {"palm": samples("palm", 1, range(3)), "face": [cast.face(1, 0)]}))
 
     def decide(subject, takes=(4, 5)):
-        return attend(door.visit(lead="palm"), {"palm": samples("palm", subject, takes), "face": [cast.face(1)]}, True)
+        return attend(begin(door, primary="palm"), {"palm": samples("palm", subject, takes), "face": [cast.face(1)]})
 
     accepted = decide(1)
     assert (accepted.person, decide(2).person, decide(1, ()).person) == ("hand", None, None)
@@ -67,9 +67,9 @@ def test_a_palm_takes_the_fingers_place_under_its_own_floor(cast, monkeypatch):
         door.enrol("twin", {"palm": samples("palm", 1, (5, 6, 7))})
     with monkeypatch.context() as patch:
         patch.setattr(door.traits["palm"], "floor", 2.0)
-        assert "below the floor" in decide(1).reason
-    door.add("hand", door.enrol("hand", {"proof": samples("palm", 1, (6, 7)), "finger": cast.touches(50)}, packed))
-    assert attend(door.visit(), {"finger": [cast.touch(50)]}, True).secret == accepted.secret
+        assert "below the floor" in decide(1).reason.text
+    door.add("hand", amend(door, "hand", samples("palm", 1, (6, 7)), {"finger": cast.touches(50)}))
+    assert attend(door.attempt(), {"finger": [cast.touch(50)]}).secret == accepted.secret
     assert decide(1).person is None
 
 

@@ -15,6 +15,7 @@ from device.recognition.setup import load_policy, load_recogniser
 from device.schema.decisions import Outcome
 from device.traits.base import Sample, Unusable
 from sim.bench.common.people import attend
+from tests.recognition.helpers import begin
 
 
 def reckless(first="finger"):
@@ -30,7 +31,7 @@ def opened(door, cast, touch, face=None):
 
 def test_a_good_touch_is_enough_and_releases_a_stable_secret(cast):
     first, second = (attend(cast.door(), [cast.touch(0, take)], cast.face(0)) for take in (5, 6))
-    assert (first.person, first.traits, first.path[-1]) == ("p0", ("finger",), "accept")
+    assert (first.person, first.traits, first.walk[-1].kind) == ("p0", ("finger",), "accept")
     assert len(first.secret) == 32 and first.secret == second.secret
     assert first.secret != attend(cast.door(), [cast.touch(2)], None).secret
 
@@ -67,9 +68,9 @@ def test_a_wrong_finger_unseals_nothing_with_the_record_in_hand_and_no_tree(cast
 @pytest.mark.parametrize("first", ["finger", "face"])
 def test_no_policy_lets_in_a_face_alone_or_an_unopened_vault(cast, first):
     door = cast.door(reckless(first))
-    visit = door.visit()
+    visit = door.attempt()
     visit.offer("face", cast.face(0))
-    assert visit.decline("finger").outcome is Outcome.REJECT
+    assert visit.offer("finger", None).outcome is Outcome.REJECT
     assert attend(door, [cast.touch(100)], cast.face(0)).outcome is Outcome.REJECT
     assert attend(door, [cast.touch(0)], cast.face(0)).person == "p0"
 
@@ -79,7 +80,7 @@ def test_no_policy_waives_the_floor_when_a_strangers_finger_opens_the_vault(cast
     luck = opened(door, cast, cast.touch(0))
     monkeypatch.setattr(Search, "openings", lambda _: iter(luck))
     verdict = attend(door, [cast.touch(100)], cast.face(0))
-    assert "floor" in verdict.reason and verdict.secret is None
+    assert "floor" in verdict.reason.text and verdict.secret is None
 
 
 def test_the_floor_keeps_a_photo_under_one_visit_in_ten_thousand_by_the_fitted_tail(cast):
@@ -92,39 +93,39 @@ def test_an_opened_vault_releases_nothing_if_the_tree_rejects(cast):
         update={"operating_points": [OperatingPoint(far=1e-30, tree=Node(ask="finger", cuts=[], branches=["reject"]))]}
     )
     verdict = attend(cast.door(never), [cast.touch(0)], None)
-    assert "score" in verdict.path[0] and (verdict.person, verdict.secret, verdict.record) == (None, None, None)
+    assert "score" in str(verdict.walk[0]) and (verdict.person, verdict.secret, verdict.record) == (None, None, None)
 
 
 def test_more_people_mean_a_stricter_tree_and_too_many_a_refusal(cast):
     policy = load_policy()
     large, small = (policy.operating_point(comparison_rate(1e-5, fingers)).tree for fingers in (1000, 10))
     assert large.cuts[-1] > small.cuts[-1]
-    assert "no tree strict enough" in attend(cast.door(far=1e-20), [cast.touch(0)], None).reason
+    assert "no tree strict enough" in attend(cast.door(far=1e-20), [cast.touch(0)], None).reason.text
 
 
 def test_part_of_a_touch_can_accept_but_never_rejects(cast):
     def top(seed, rows):
         return Sample(cast.touch(seed).pixels[:rows])
 
-    visit = cast.door().visit()
+    visit = cast.door().attempt()
     assert visit.offer("finger", top(0, 30), partial=True).wanted == "finger"
     assert visit.offer("finger", top(0, 380), partial=True).person == "p0"
 
-    visit = cast.door().visit()
+    visit = cast.door().attempt()
     assert visit.offer("finger", top(100, 300), partial=True).wanted == "face"
     assert visit.offer("face", cast.face(0)).wanted == "finger"
     assert visit.offer("finger", cast.touch(100)).wanted == "finger2"
 
 
 def test_looks_beyond_the_budget_are_not_taken(cast):
-    visit = cast.door().visit()
+    visit = cast.door().attempt()
     for _ in range(LOOKS):
         visit.offer("finger", cast.touch(100), partial=True)
     assert visit.offer("finger", cast.touch(0), partial=True).outcome is Outcome.ASK
 
 
 def test_an_unusable_touch_costs_no_look(cast):
-    visit = cast.door().visit()
+    visit = cast.door().attempt()
     for _ in range(3):
         with pytest.raises(Unusable, match="blank"):
             visit.offer("finger", Sample(np.zeros((200, 200), np.uint8)))
@@ -135,18 +136,18 @@ def test_a_copy_of_an_accepted_touch_is_refused_once_the_record_is_stored(cast):
     door = cast.door()
     door.add("p0", attend(door, [cast.touch(0)], None).record)
     noisy = cast.touch(0).pixels + np.random.default_rng(0).normal(0, 2, (480, 400))
-    assert "copy" in attend(door, [Sample(noisy.clip(0, 255).astype(np.uint8))], None).reason
+    assert "copy" in attend(door, [Sample(noisy.clip(0, 255).astype(np.uint8))], None).reason.text
     assert attend(door, [cast.touch(0, 6)], None).person == "p0"
 
 
 def test_a_visit_for_one_person_ignores_the_rest(cast):
-    assert cast.door().visit(only="p2").offer("finger", cast.touch(2)).person == "p2"
-    assert cast.door().visit(only="p2").offer("finger", cast.touch(0)).person is None
+    assert begin(cast.door(), only="p2").offer("finger", cast.touch(2)).person == "p2"
+    assert begin(cast.door(), only="p2").offer("finger", cast.touch(0)).person is None
 
 
 def test_someone_removed_in_the_middle_of_a_visit_is_not_accepted(cast):
     door = cast.door()
-    visit = door.visit(demand=True)
+    visit = begin(door, demand_face=True)
     assert visit.offer("finger", cast.touch(0)).wanted == "face"
     door.remove("p0")
     assert visit.offer("face", cast.face(0)).person is None

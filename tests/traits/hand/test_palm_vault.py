@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from device.fusion.density import Matcher
-from device.recognition.driver import attend
 from device.recognition.setup import load_recogniser
 from device.traits.base import Unusable
 from device.traits.palm import commitment
@@ -14,6 +13,7 @@ from device.traits.palm.grain import DIMENSIONS, flatten
 from device.traits.palm.trait import PalmTrait
 from sim.bench.traits.hand import attacks as hand_attacks
 from sim.synthetic.bodies import palm
+from tests.recognition.helpers import attend, begin
 
 PALM = PalmTrait()
 
@@ -41,7 +41,7 @@ def test_only_the_owner_finds_the_masks():
 def test_a_palm_alone_opens_the_door_and_a_stranger_does_not():
     recogniser = load_recogniser(None)
     recogniser.add("ada", recogniser.enrol("ada", {"palm": [palm.sample(0, take) for take in range(3)]}))
-    people = [attend(recogniser.visit(lead="palm"), {"palm": [palm.sample(n, 3)]}, final=True).person for n in (0, 1)]
+    people = [attend(begin(recogniser, primary="palm"), {"palm": [palm.sample(n, 3)]}).person for n in (0, 1)]
     assert people == ["ada", None]
 
 
