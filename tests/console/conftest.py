@@ -4,14 +4,16 @@ import itertools
 import os
 import subprocess
 import threading
+import typing
 
 import pytest
 
 from device.console import accounts
-from device.console.accounts import ROLES, Accounts
+from device.console.accounts import Accounts
 from device.console.app import create_app
+from device.rpc.operations import AccountRole, Caller
 from device.rpc.server import Server
-from device.service.connect import NoDaemon, OwnRecognition, OwnSensors
+from device.service.connect import local_host
 from device.service.service import Service
 from device.service.setup import initialise
 from device.store.folder import Folder
@@ -39,7 +41,7 @@ class Web:
 
     def with_token(self, role="owner"):
         client = self.app.test_client()
-        token = self.accounts.issue_token(self.door, f"script-{next(self._numbers)}", role, "owner")["token"]
+        token = self.accounts.issue_token(self.door, f"script-{next(self._numbers)}", role, "owner").token
         client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {token}"
         return client
 
@@ -50,8 +52,8 @@ def bare(tmp_path, monkeypatch):
     monkeypatch.setattr(accounts, "COST", [16, 1, 1])
     initialise(folder := Folder(tmp_path / "state"))
     store = Store(folder, writable=True)
-    door = Service(store, OwnRecognition(folder, store), OwnSensors(folder), NoDaemon(folder, store))
-    server = Server(folder, door)
+    host = local_host(store)
+    door, server = Service(host, Caller()), Server(folder, lambda caller: Service(host, caller))
     threading.Thread(target=server.serve, daemon=True).start()
     with folder.try_lock():
         yield Web(folder, store, door)
@@ -61,7 +63,7 @@ def bare(tmp_path, monkeypatch):
 
 @pytest.fixture
 def web(bare):
-    for role in ROLES:
+    for role in typing.get_args(AccountRole):
         bare.accounts.add(bare.door, role, role, PASSWORD)
     return bare
 

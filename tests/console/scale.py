@@ -17,18 +17,19 @@ from sim.hardware import Rig
 from sim.simulated_door import DOORVAULT, SimulatedDoor
 
 PEOPLE, EVENTS, REPEATS = 10_000, 999_000, 7
-VISIT = {"traits": ["finger"], "path": ["accept"], "steps": [], "ms": 400}
+STEP = {"step": "finger", "result": "accept", "at_ms": 0, "ms": 400}
+VISIT = {"traits": ["finger"], "walk": [{"kind": "accept"}], "steps": [STEP], "ms": 400}
 
 
 def fill(site):
     """The events go in unchained, which is quicker and makes no difference to reading them."""
     roster = [(n, {"member": str(n), "name": f"résident-{n:05}"}) for n in range(PEOPLE)]
     with site.service(write=True) as door:
-        plan, began = door.sync_roster(roster), time.perf_counter()
-        door.sync_roster(roster, plan["confirm"])
+        plan, began = door.roster.sync(roster), time.perf_counter()
+        door.roster.sync(roster, plan.confirm)
         print(f"{time.perf_counter() - began:6.1f} s   a roster that adds {PEOPLE} people")
         Accounts(site.folder).add(door, "owner", "owner", "a-long-password")
-        ids, first = [person["id"] for person in door.people()], door.before_last(0) + 1
+        ids, first = [person.id for person in door.people.find().people], door.log.before_last(0) + 1
     with closing(Store(site.folder, writable=True)) as store, store.transaction():
         now, detail = time.time(), json.dumps(VISIT)
         for seq in range(first, EVENTS):

@@ -4,16 +4,17 @@ import time
 
 import pytest
 
-from device.console.wording import retrace
 from device.errors import DoorvaultError
+from device.schema.events import EventDetail
 from device.settings import read_settings
 from device.store import log_reader as history
+from tests.console.lookups import everyone, logged
 
 MARKUP = '=<b onx="1">李/عربي</b>'
 
 
 def test_a_person_from_added_to_revoked_is_all_in_the_log(web):
-    api, mark = web.with_token(), web.door.before_last(0)
+    api, mark = web.with_token(), web.door.log.before_last(0)
     api.post("/api/groups", json={"name": "a/b", "hours": "mon 08:00-09:00"})
     person = api.post("/api/people", json={"name": "Zoë", "groups": ["a/b"], "ends": "2040-01-31"}).json
     at = f"/api/people/{person['id']}"
@@ -25,7 +26,7 @@ def test_a_person_from_added_to_revoked_is_all_in_the_log(web):
     assert not api.post(f"{at}/withdraw", json={"what": "fob"}).json["fob"]
     assert [api.get(f"/api/people?text={text}").json["total"] for text in ("ZOE", "zoë", "x")] == [1, 1, 0]
     assert api.delete(at).status_code == 204 and api.get(at).status_code == 404
-    events = web.door.events(mark)
+    events = logged(web.door, mark)
     assert {event["account"] for event in events} == {"token script-0"}
     kinds = {"group-added", "added", "amended", "suspended", "code-issued", "fob-issued", "fob-withdrawn", "revoked"}
     assert {event["kind"] for event in events} == kinds
@@ -47,7 +48,7 @@ def test_a_person_from_added_to_revoked_is_all_in_the_log(web):
 )
 def test_bad_input_is_named_and_changes_nothing(web, body, cause):
     answer = web.with_token().post("/api/people", data=body)
-    assert answer.status_code == 400 and cause in answer.json["error"] and web.door.people() == []
+    assert answer.status_code == 400 and cause in answer.json["error"] and everyone(web.door) == []
 
 
 def test_odd_addresses_are_no_internal_error(web):
@@ -60,10 +61,10 @@ def test_odd_addresses_are_no_internal_error(web):
 
 def test_names_stay_text_in_pages_and_in_the_export(web):
     client = web.signed_in()
-    web.door.add_group(MARKUP, "always")
+    web.door.rules.add_group(MARKUP, "always")
     web.accounts.add(web.door, MARKUP, "viewer", web.password)
-    person = web.door.add(MARKUP, {"groups": [MARKUP], "member": MARKUP})
-    event = web.door.events(kind="added")[0]["seq"]
+    person = web.door.people.add(MARKUP, {"groups": [MARKUP], "member": MARKUP}).as_json()
+    event = logged(web.door, kind="added")[0]["seq"]
     for path in (
         "/people",
         f"/people/{person['id']}",
@@ -80,7 +81,7 @@ def test_names_stay_text_in_pages_and_in_the_export(web):
 
 
 def test_a_refused_form_keeps_what_was_typed(web):
-    web.door.add("p01")
+    web.door.people.add("p01")
     form = {"name": "P01", "member": "m-77", "groups": "", "back": "/people/new"}
     page = web.signed_in().post("/do/add_person", data=form, follow_redirects=True).text
     assert "already someone called p01" in page and 'value="m-77"' in page and "checked" not in page
@@ -88,7 +89,7 @@ def test_a_refused_form_keeps_what_was_typed(web):
 
 def test_the_log_is_paged_and_filtered_across_windows(web, monkeypatch):
     monkeypatch.setattr(history, "WINDOW", 7)
-    api, person = web.with_token(), web.door.add("p01")["id"]
+    api, person = web.with_token(), web.door.people.add("p01").id
     with web.store.transaction():
         for day in range(1, 29):
             noon = time.mktime((2030, 2, day, 12, 0, 0, 0, 0, -1))
@@ -106,30 +107,24 @@ def test_the_log_is_paged_and_filtered_across_windows(web, monkeypatch):
     assert days(start="2030-02-05", end="7 Feb 2030") == [7, 6, 5]
 
 
-def test_those_who_often_try_twice_are_found(web, monkeypatch):
-    monkeypatch.setattr(web.door._recognition, "judging", dict)
+def test_those_who_often_try_twice_are_found(web):
     people = {name: web.store.people.new(name) for name in ("p01", "p02")}
-    visit = {"steps": [], "ms": 100, "traits": ["finger"]}
+    visit = EventDetail(
+        steps=[{"step": "finger", "result": "accept", "at_ms": 0, "ms": 100}], ms=100, traits=["finger"]
+    )
+    with_face = visit.changed(traits=("finger", "face"))
     with web.store.transaction():
         for person in people.values():
             person.traits.append("finger")
             web.store.people.save(person)
         for hour in range(1, 5):
             web.store.audit.append("refused", None, visit, at=hour * 3600)
-            web.store.audit.append("granted", people["p01"].id, visit | {"traits": ["finger", "face"]}, hour * 3600 + 5)
+            web.store.audit.append("granted", people["p01"].id, with_face, hour * 3600 + 5)
             web.store.audit.append("refused", None, visit, at=hour * 3600 + 100)
             web.store.audit.append("granted", people["p02"].id, visit, at=hour * 3600 + 900)
     figures = web.with_token().get("/api/security").json
     assert [(one["name"], one["retried"]) for one in figures["struggling"]] == [("p01", 4)]
     assert [figures[key] for key in ("granted", "early", "with_face", "unrecognised")] == [8, 4, 4, 8]
-
-
-def test_a_path_is_retraced_only_where_it_is_certain():
-    face = {"ask": "face", "cuts": [9.0], "branches": ["reject", "accept"]}
-    tree = {"ask": "finger", "cuts": [5.0, 20.0], "branches": ["reject", face, "accept"], "unopened": "reject"}
-    assert retrace(tree, ["finger: score 12, evidence 7.1", "face: no evidence", "reject"]) == [1, 0]
-    assert retrace(tree, ["finger: no vault opened", "reject"]) == ["unopened"]
-    assert retrace(tree, ["finger: score 30, evidence 20.0", "accept"]) == []
 
 
 def test_settings_keep_their_comments_and_stay_valid(web):
@@ -139,7 +134,7 @@ def test_settings_keep_their_comments_and_stay_valid(web):
     assert api.patch("/api/settings", json={"failures": 3, "unlock_seconds": 5}).json["failures"] == 3
     assert web.folder.settings.read_text() == before.replace("failures = 5", "failures = 3")
     assert read_settings(web.folder.settings).lockout.failures == 3
-    assert [event["reason"] for event in web.door.events(kind="settings-changed")] == ["lockout.failures = 3"]
+    assert [event["reason"] for event in logged(web.door, kind="settings-changed")] == ["lockout.failures = 3"]
 
 
 @pytest.mark.parametrize("desk", ["[desk.reader]", '[desk.reader]\nport = "b"\n[desk.camera]'])

@@ -6,12 +6,14 @@ import threading
 
 import pytest
 
+from device.backup import create, restore
 from device.backup import format as backup_file
-from device.backup import restore
-from device.service import backups as backup_acts
+from device.schema.events import EventDetail
+from device.service import backups
 from device.service.setup import initialise
 from device.store.folder import Folder
 from device.store.store import Store
+from tests.console.lookups import everyone, id_of, logged
 
 PHRASE = "five words that nobody guesses"
 
@@ -39,13 +41,13 @@ class Owner:
 
 
 def names(web):
-    return [person["name"] for person in web.door.people()]
+    return [person["name"] for person in everyone(web.door)]
 
 
 def test_refusals_name_their_cause_and_lose_nothing(web, owner, monkeypatch):
     content = owner.download().data
-    web.door.add("p01")
-    confirm, mark = owner.check(content).json["confirm"], web.door.before_last(0)
+    web.door.people.add("p01")
+    confirm, mark = owner.check(content).json["confirm"], web.door.log.before_last(0)
     refusals = [
         (owner.download(password="wrong"), "password is wrong"),
         (owner.download(passphrase_again="another"), "differ"),
@@ -60,14 +62,14 @@ def test_refusals_name_their_cause_and_lose_nothing(web, owner, monkeypatch):
         (owner.restore(confirm, replace=False), "agree to replace"),
         (owner.restore("unchecked"), "check the backup again"),
     ]
-    monkeypatch.setattr(backup_acts, "UPLOAD_MB", 1)
+    monkeypatch.setattr(backups, "UPLOAD_MB", 1)
     for answer, cause in [*refusals, (owner.check(bytes(2 << 20)), "over 1 MB")]:
         assert answer.status_code == 400 and cause in answer.json["error"], cause
     too_long = {"CONTENT_LENGTH": str(33 << 20)}
     assert "32 MB" in owner.client.post("/api/backup/check", environ_overrides=too_long).json["error"]
     for step in ("download", "check", "restore"):
         assert web.with_token().post(f"/api/backup/{step}").status_code == 403
-    assert names(web) == ["p01"] and all(event["kind"].startswith("token") for event in web.door.events(mark))
+    assert names(web) == ["p01"] and all(event["kind"].startswith("token") for event in logged(web.door, mark))
     assert owner.restore(confirm).json["people"] == 0 and names(web) == []
     assert owner.restore(confirm).status_code == 400
 
@@ -75,8 +77,8 @@ def test_refusals_name_their_cause_and_lose_nothing(web, owner, monkeypatch):
 def test_a_download_of_many_parts_is_restored_by_the_command(web, owner, tmp_path):
     with web.store.transaction():
         for number in range(600):
-            web.door.add(f"p{number}")
-            web.store.audit.append("fault", detail={"reason": "x" * 4000})
+            web.door.people.add(f"p{number}")
+            web.store.audit.append("fault", detail=EventDetail(reason="x" * 4000))
     (file := tmp_path / "a.backup").write_bytes(owner.download().data)
     assert file.stat().st_size > 2 * backup_file.PART_BYTES and owner.check(file.read_bytes()).json["people"] == 600
     assert restore.restore(new := Folder(tmp_path / "new"), file, PHRASE, "file").people == 600
@@ -90,8 +92,8 @@ def test_the_pages_restore_onto_a_new_card_and_name_the_unknown_period(web, owne
     with store.transaction():
         store.people.save(store.people.new("p02"))
     store.close()
-    file.writelines(backup_acts.backup.export(old, PHRASE)[1])
-    web.door.add("p01")
+    file.writelines(create.export(old, PHRASE)[1])
+    web.door.people.add("p01")
 
     def submit(operation, **form):
         form |= owner.secrets | {"back": "/settings"}
@@ -104,15 +106,15 @@ def test_the_pages_restore_onto_a_new_card_and_name_the_unknown_period(web, owne
     confirm = re.search(r'name="confirm" value="(\w+)"', page)[1]
     assert confirm in submit("restore_backup", confirm=confirm) and names(web) == ["p01"]
     assert "What was restored" in submit("restore_backup", confirm=confirm, replace="true")
-    web.door.add("p03")
-    assert names(web) == ["p02", "p03"] and web.door.verify_log()
+    web.door.people.add("p03")
+    assert names(web) == ["p02", "p03"] and web.door.log.verify()
     assert web.folder.key.read_bytes() == old.key.read_bytes() and web.folder.settings.read_bytes() == settings
 
 
 def test_a_revocation_during_a_restore_is_not_lost(web, owner, monkeypatch):
-    web.door.add("p01")
+    web.door.people.add("p01")
     confirm = owner.check(owner.download().data).json["confirm"]
-    place, revoker = restore._place_plan, threading.Thread(target=web.door.revoke, args=["p01"])
+    place, revoker = restore._place_plan, threading.Thread(target=web.door.people.revoke, args=[id_of(web.door, "p01")])
 
     def after_the_ledger_is_read(*arguments):
         revoker.start()

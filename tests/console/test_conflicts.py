@@ -1,20 +1,20 @@
 """A change that was prepared from old values does not undo someone else's, and a repeated form acts once."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 
 from device.console import tuning
+from tests.console.lookups import id_of, logged, named
 
 
 def test_only_what_changed_is_written(web):
     api = web.with_token()
     for name in ("gym", "pool", "sauna"):
-        web.door.add_group(name, "always")
-    at = f"/api/people/{web.door.add('p01', {'groups': ['gym', 'pool']})['id']}"
+        web.door.rules.add_group(name, "always")
+    at = f"/api/people/{web.door.people.add('p01', {'groups': ['gym', 'pool']}).id}"
     seen = api.get(at).json
-    web.door.amend("p01", {"groups": ["pool"], "ends": "2030-01-01", "suspended": True})
+    web.door.people.amend(id_of(web.door, "p01"), {"groups": ["pool"], "ends": "2030-01-01", "suspended": True})
     sent = {"groups": ["gym", "sauna"], "ends": None, "suspended": False, "member": "7", "seen": seen}
     answer = api.patch(at, json=sent)
     assert [answer.json[key] for key in ("groups", "ends", "suspended", "member")] == [
@@ -27,18 +27,18 @@ def test_only_what_changed_is_written(web):
 
 
 def test_the_date_that_gives_less_access_wins(web):
-    api, at = web.with_token(), f"/api/people/{web.door.add('p01')['id']}"
+    api, at = web.with_token(), f"/api/people/{web.door.people.add('p01').id}"
     seen = api.get(at).json
-    web.door.amend("p01", {"ends": "2030-01-01"})
+    web.door.people.amend(id_of(web.door, "p01"), {"ends": "2030-01-01"})
     refused = api.patch(at, json={"ends": "2031-01-01", "member": "7", "seen": seen})
     assert refused.status_code == 409 and "last day, now 2030-01-01" in refused.json["error"]
-    assert web.door.person("p01")["member"] is None
+    assert named(web.door, "p01")["member"] is None
     assert api.patch(at, json={"ends": "1 Feb 2029", "seen": seen}).json["ends"] == "2029-02-01"
     assert api.patch(at, json={"ends": "2035-01-01"}).json["ends"] == "2035-01-01"
 
 
 def test_of_many_changes_from_one_reading_one_is_taken(web):
-    at, clients = f"/api/people/{web.door.add('p01')['id']}", [web.with_token() for _ in range(6)]
+    at, clients = f"/api/people/{web.door.people.add('p01').id}", [web.with_token() for _ in range(6)]
 
     def change(number):
         return clients[number].patch(at, json={"member": str(number), "seen": {"member": None}}).status_code
@@ -48,23 +48,23 @@ def test_of_many_changes_from_one_reading_one_is_taken(web):
 
 
 def test_unticking_a_group_that_was_renamed_is_not_lost(web):
-    web.door.add_group("gym", "always")
-    api, at = web.with_token(), f"/api/people/{web.door.add('p01', {'groups': ['gym']})['id']}"
-    web.door.change_group("gym", new_name="fitness")
+    web.door.rules.add_group("gym", "always")
+    api, at = web.with_token(), f"/api/people/{web.door.people.add('p01', {'groups': ['gym']}).id}"
+    web.door.rules.change_group("gym", new_name="fitness")
     assert api.patch(at, json={"groups": [], "seen": {"groups": ["gym"]}}).status_code == 409
 
 
 def test_a_later_suspension_name_fob_code_or_enrolment_is_not_replaced(web):
-    person = web.door.add("p01", {"suspended": True})
-    api, at = web.with_token(), f"/api/people/{person['id']}"
+    person = web.door.people.add("p01", {"suspended": True})
+    api, at = web.with_token(), f"/api/people/{person.id}"
     seen = api.get(at).json
     for suspended in (False, True):
-        web.door.amend("p01", {"suspended": suspended})
-    web.door.issue_code("p01")
-    web.door.issue_fob("p01", "11112222")
+        web.door.people.amend(id_of(web.door, "p01"), {"suspended": suspended})
+    web.door.people.issue_code(id_of(web.door, "p01"))
+    web.door.people.issue_fob(id_of(web.door, "p01"), "11112222")
     with web.store.transaction():
-        web.store.people.save(replace(web.store.people.get(person["id"]), traits=["finger"], vault="00"))
-    web.door.rename("p01", "p02")
+        web.store.people.save(web.store.people.get(person.id).changed(traits=["finger"], vault="00"))
+    web.door.people.rename(id_of(web.door, "p01"), "p02")
     before = api.get(at).json
     for method, path, body in [
         ("PATCH", "", {"suspended": False}),
@@ -80,11 +80,11 @@ def test_a_later_suspension_name_fob_code_or_enrolment_is_not_replaced(web):
 
 def test_hours_holidays_and_settings_are_not_undone(web):
     api = web.with_token()
-    web.door.add_group("gym", "always")
+    web.door.rules.add_group("gym", "always")
     group, settings = api.get("/api/groups").json[1], api.get("/api/settings").json
-    shorter = web.door.change_group("gym", "mon 08:00-12:00")["hours"]
-    web.door.set_open_hours("mon 09:00-10:00")
-    web.door.add_holidays(["2040-12-25"], "closed")
+    shorter = web.door.rules.change_group("gym", "mon 08:00-12:00").hours
+    web.door.rules.set_open_hours("mon 09:00-10:00")
+    web.door.rules.add_holidays(["2040-12-25"], "closed")
     tuning.change(web.folder, web.door, {"unlock_seconds": 3})
     for method, path, body in [
         ("PATCH", "groups", {"name": "gym", "hours": "mon 08:00-13:00", "seen": group}),
@@ -103,26 +103,26 @@ def test_hours_holidays_and_settings_are_not_undone(web):
 
 def test_a_lockdown_that_was_not_seen_is_not_ended(web):
     api = web.with_token()
-    web.door.set_lockdown(True)
+    web.door.lock.lock_down()
     seen = api.get("/api/door").json
-    web.door.set_lockdown(False)
-    web.door.set_lockdown(True)
+    web.door.lock.end_lockdown()
+    web.door.lock.lock_down()
     for method, path, body in [("DELETE", "lockdown", {}), ("POST", "unlock", {}), ("POST", "hold", {"minutes": 5})]:
         answer = api.open(f"/api/door/{path}", method=method, json=body | {"seen": seen})
         assert answer.status_code == 409 and "locked down" in answer.json["error"]
-    assert web.door.mode()["lockdown"]
+    assert web.door.lock.mode().lockdown
     assert api.delete("/api/door/lockdown", json={"seen": api.get("/api/door").json}).status_code == 204
 
 
 @pytest.mark.parametrize("seen", [{"groups": 1}, {"revisions": []}, []])
 def test_a_malformed_seen_is_named(web, seen):
-    at = f"/api/people/{web.door.add('p01', {'suspended': True})['id']}"
+    at = f"/api/people/{web.door.people.add('p01', {'suspended': True}).id}"
     answer = web.with_token().patch(at, json={"groups": [], "suspended": False, "seen": seen})
     assert answer.status_code == 400 and answer.json["error"].startswith("seen")
 
 
 def test_a_repeated_form_acts_once_and_says_the_same(web):
-    client, person = web.signed_in(), web.door.add("p01")["id"]
+    client, person = web.signed_in(), web.door.people.add("p01").id
     for path, fields, kind in [
         (f"issue_code/{person}", {}, "code-issued"),
         ("add_person", {"name": "Other"}, "added"),
@@ -132,10 +132,10 @@ def test_a_repeated_form_acts_once_and_says_the_same(web):
         (f"revoke/{person}", {}, "revoked"),
         ("change_password", {"password": web.password, "new_password": "twelve or more"}, "password-changed"),
     ]:
-        mark, form = web.door.before_last(0), fields | {"page": "1", "back": "/people"}
+        mark, form = web.door.log.before_last(0), fields | {"page": "1", "back": "/people"}
         pages = [client.post(f"/do/{path}", data=form, follow_redirects=True).text for _ in range(2)]
         first, second = (page.split('class="notice good"')[1].split("</p>")[0] for page in pages)
-        assert first == second and [event["kind"] for event in web.door.events(mark)].count(kind) == 1, path
+        assert first == second and [event["kind"] for event in logged(web.door, mark)].count(kind) == 1, path
 
 
 def test_a_repeated_set_up_signs_in(bare):

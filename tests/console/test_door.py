@@ -10,7 +10,6 @@ import pytest
 
 from device.console.accounts import Accounts
 from device.console.app import create_app
-from device.errors import DoorvaultError
 from device.traits.base import Sample
 from device.traits.face import models
 from sim.hardware import Rig
@@ -51,7 +50,7 @@ def site(tmp_path, monkeypatch):
 def client_of(site):
     client = create_app(site.folder).test_client()
     with site.service(write=True) as door:
-        token = Accounts(site.folder).issue_token(door, "script", "owner", "nobody")["token"]
+        token = Accounts(site.folder).issue_token(door, "script", "owner", "nobody").token
     client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {token}"
     return client
 
@@ -182,9 +181,10 @@ def test_a_finger_and_a_face_are_added_at_the_desk_while_the_door_works(site, tm
     site.start()
     api = client_of(site)
     with site.service(write=True) as door:
-        door.add_group("staff", "always")
-        person = door.enrol("p01", {"finger": [Sample(touch(1)) for _ in range(4)]}, terms={"groups": ["staff"]})
-    at, asked = f"/api/people/{person['id']}", {"consent": True, "keep": True, "traits": ["finger2", "face"]}
+        door.rules.add_group("staff", "always")
+        request = {"name": "p01", "changes": {"groups": ["staff"]}}
+        person = door.enrolment.from_samples(request, {"finger": [Sample(touch(1)) for _ in range(4)]})
+    at, asked = f"/api/people/{person.id}", {"consent": True, "keep": True, "traits": ["finger2", "face"]}
     assert "consent" in api.post(f"{at}/enrolment", json=asked | {"consent": False}).json["error"]
 
     def enrol(proof):
@@ -194,7 +194,8 @@ def test_a_finger_and_a_face_are_added_at_the_desk_while_the_door_works(site, tm
             if state["stage"] == "face":
                 site.rig.show(portrait(0, next(TAKES)))
                 with site.service() as door:
-                    assert door.preview(api.application.extensions["console"].guide.token).startswith(b"\xff\xd8")
+                    token = api.application.extensions["console"].enrolment.token
+                    assert door.enrolment.preview(token, "face").startswith(b"\xff\xd8")
             elif state["stage"] != "save":
                 desk.touch(touch(proof if state["stage"] == "proof" else 2))
             state = api.post("/api/enrolment/step").json
@@ -230,12 +231,20 @@ def test_the_door_goes_back_to_work_when_an_enrolment_is_cancelled_or_lost(site)
         assert waiting.result().json["advice"] == "the enrolment was ended" and not site.status()["enrolling"]
 
     api.post(f"{at}/enrolment", json=asked)
-    guide = api.application.extensions["console"].guide
-    api.delete(at)
-    with site.service() as door, pytest.raises(DoorvaultError, match="revoked or renamed"):
-        door.guide(guide.token, "save")
-    guide.close()
+    assert site.status()["enrolling"]
+    api.application.extensions["console"].enrolment.close()
     site.rig.wait_until(lambda: not site.status()["enrolling"])
+
+    state = api.post(f"{at}/enrolment", json=asked).json
+    api.delete(at)
+    while state["stage"] == "finger" and not state["paused"]:
+        site.rig.touch(touch(1))
+        state = api.post("/api/enrolment/step").json
+        site.rig.lift()
+        site.rig.wait_until(lambda: not site.rig.sensor.module.lift_unseen)
+    state = api.post("/api/enrolment/step").json
+    assert state["stage"] == "failed" and "was revoked" in state["advice"]
+    assert api.get("/api/people").json["total"] == 0 and not site.status()["enrolling"]
     assert "by hand" in api.post("/api/door/restart").json["error"]
 
 

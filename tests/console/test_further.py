@@ -1,4 +1,4 @@
-"""Further traits, PINs and the duress alarm in the console."""
+"""Auxiliary traits, PINs and the duress alarm in the console."""
 
 from sim.hardware import Rig
 from sim.simulated_door import SimulatedDoor
@@ -7,8 +7,8 @@ from tests.console.test_door import SETTINGS, client_of
 
 
 def test_a_trait_that_is_not_enabled_is_not_offered(web):
-    person = web.door.add("p01")
-    page = web.signed_in().get(f"/people/{person['id']}").text.lower()
+    person = web.door.people.add("p01")
+    page = web.signed_in().get(f"/people/{person.id}").text.lower()
     assert "start enrolment" in page and not any(
         word in page for word in ("palm", "iris", "gait", "card for", "new pin")
     )

@@ -6,6 +6,7 @@ import pytest
 from device.console import accounts, sessions
 from device.console.operation import OPERATIONS
 from sim.demo.virtual_door.serve import with_virtual_door
+from tests.console.lookups import logged
 
 PUBLIC = {"static", "entry.sign_in", "entry.set_up"}
 ENROLLERS = {"unlock", "add_person", "amend", "rename", "issue_code", "issue_fob", "withdraw"}
@@ -24,7 +25,7 @@ def changes(app):
 
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer dv_guess"}, {"Cookie": "doorvault=guess"}])
 def test_every_route_refuses_a_stranger(web, headers):
-    app, mark = with_virtual_door(web, None, "the key"), web.door.before_last(0)
+    app, mark = with_virtual_door(web, None, "the key"), web.door.log.before_last(0)
     stranger = app.test_client(use_cookies=False)
     assert len(list(routes(app))) > 2 * len(OPERATIONS)
     for name, method, path in routes(app):
@@ -32,7 +33,7 @@ def test_every_route_refuses_a_stranger(web, headers):
         expected = (401, None) if path.startswith("/api/") else (303, "/sign-in")
         assert (answer.status_code, answer.location) == ((403, None) if name == "simulator.enter" else expected), path
     assert stranger.get("/api/no-such-thing").status_code == 401
-    assert web.door.events(mark) == []
+    assert logged(web.door, mark) == []
 
 
 @pytest.mark.parametrize("role", ["viewer", "enroller"])
@@ -46,13 +47,13 @@ def test_a_role_changes_only_what_it_may(web, role):
 
 
 def test_every_change_needs_the_csrf_token_and_the_same_origin(web):
-    client, mark = web.signed_in(), web.door.before_last(0)
+    client, mark = web.signed_in(), web.door.log.before_last(0)
     for _, method, path in changes(web.app):
         assert client.open(path, method=method, headers={"X-CSRF-Token": "é"}).status_code == 403, path
         assert client.open(path, method=method, headers={"Origin": "http://localhost:81"}).status_code == 403, path
     form = {"name": "owner", "password": web.password}
     assert client.post("/sign-in", data=form, headers={"Origin": "null"}).status_code == 403
-    assert web.door.events(mark) == []
+    assert logged(web.door, mark) == []
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_a_reset_keeps_the_role_and_ends_the_old_sessions(web):
     form = {"code": web.accounts.new_code(web.door, "viewer"), "password": "another long password"}
     assert client.post("/set-up", data=form | {"name": "owner"}).status_code == 400
     assert client.post("/set-up", data=form | {"name": "Viewer"}).status_code == 303
-    assert web.accounts.account("viewer")["role"] == "viewer"
+    assert web.accounts.account("viewer").role == "viewer"
     assert old.get("/api/people").status_code == 401
 
 
@@ -110,7 +111,7 @@ def test_guessing_is_limited_by_address_and_by_account(web, monkeypatch):
     assert attempt("a", web.password, "viewer") == 303
     assert [attempt("a"), attempt("a", web.password)] == [403, 429]
     assert [attempt(f"b{number}") for number in range(16)] == [403] * 15 + [429]
-    assert len(web.door.events(kind="sign-in-refused")) == 20
+    assert len(logged(web.door, kind="sign-in-refused")) == 20
     monkeypatch.setattr(sessions, "WINDOW_SECONDS", 0)
     assert attempt("a", web.password) == 303
 
@@ -133,7 +134,7 @@ def test_sessions_end(web):
 def test_a_token_is_limited_and_can_be_revoked(web):
     owner, script = web.signed_in(), web.with_token()
     assert script.post("/api/people", json={"name": "p01"}).status_code == 200
-    assert web.door.events(kind="added")[0]["account"] == "token script-0"
+    assert logged(web.door, kind="added")[0]["account"] == "token script-0"
     assert script.post("/api/tokens", json={"name": "heir", "role": "owner"}).status_code == 403
     assert script.get("/enrolment/preview.jpg").status_code == 303
     owner.delete(f"/api/tokens/{owner.get('/api/tokens').json[0]['id']}")

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -11,6 +10,7 @@ from device.errors import DoorvaultError
 from device.service.newcomers import ROSTER_USED
 from sim.synthetic.prints import Finger
 from tests.cli.test_commands import doorvault, refusal
+from tests.console.lookups import named
 
 TYPO, MEMBER = "Greta Smtih", "Greta Smith"
 DOORS = {"plain": ["default"], "with a group": [], "with a roster": []}
@@ -19,9 +19,9 @@ DOORS = {"plain": ["default"], "with a group": [], "with a roster": []}
 @pytest.fixture(params=DOORS)
 def expected(request, web):
     """Sets the door up, and gives the groups that a new person is to get there."""
-    web.door.add(MEMBER)
+    web.door.people.add(MEMBER)
     if request.param == "with a group":
-        web.door.add_group("gym", "always")
+        web.door.rules.add_group("gym", "always")
     elif request.param == "with a roster":
         with web.store.transaction():
             web.store.database.set_fact(ROSTER_USED, 1)
@@ -36,7 +36,7 @@ def test_by_command(web, expected, tmp_path, command):
     (table := tmp_path / "people.csv").write_text("name,trait,file\n" + "".join(f"{TYPO},finger,{f}\n" for f in files))
     arguments = {"add": [TYPO], "enrol": [TYPO, "--finger", *files], "import": [table]}[command]
     said = doorvault(web.folder.root, command, *arguments).stderr
-    assert web.door.person(TYPO)["groups"] == expected
+    assert named(web.door, TYPO)["groups"] == expected
     assert "Created a new person" in said and f"Did you mean {MEMBER}" in said
     assert ("in no group" in said) == (not expected)
 
@@ -53,7 +53,7 @@ def test_by_the_console(web, expected):
     assert re.findall(r'name="groups" value="(\w+)" checked', client.get("/people/new").text) == expected
     as_first_shown = {"name": TYPO, "groups": ["", "default"], "seen": json.dumps({"groups": ["default"]})}
     page = client.post("/do/add_person", data=as_first_shown, follow_redirects=True).text
-    assert web.door.person(TYPO)["groups"] == expected
+    assert named(web.door, TYPO)["groups"] == expected
     assert "Did you mean" in page and MEMBER in page and ("is in no group" in page) == (not expected)
 
 
@@ -62,9 +62,9 @@ def test_by_the_console(web, expected):
     [(["palm"], False, True), (["palm"], True, False), (["finger", "palm"], False, False), ([], False, False)],
 )
 def test_a_palm_without_a_pin_is_marked(web, traits, pin, needed):
-    person, client = web.door.add("p01")["id"], web.signed_in()
+    person, client = web.door.people.add("p01").id, web.signed_in()
     with web.store.transaction():
-        web.store.people.save(replace(web.store.people.get(person), traits=traits, pin=pin))
+        web.store.people.save(web.store.people.get(person).changed(traits=traits, pin=pin))
     assert client.get(f"/api/people/{person}").json["needs_pin"] is needed
     assert [">needs a PIN<" in client.get(path).text for path in ("/people", f"/people/{person}")] == [needed] * 2
 
@@ -77,4 +77,4 @@ def test_a_reset_without_a_name_promotes_nobody(web):
         with pytest.raises(DoorvaultError, match="already an account"):
             web.accounts.redeem(web.door, code, name, "another long password")
     assert web.accounts.account("viewer") == before and web.accounts.by_password("owner", web.password)
-    assert web.accounts.redeem(web.door, code, "successor", "another long password")["role"] == "owner"
+    assert web.accounts.redeem(web.door, code, "successor", "another long password").role == "owner"

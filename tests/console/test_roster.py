@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+from device.schema.events import EventDetail
 from sim.simulated_door import DOORVAULT
+from tests.console.lookups import everyone, id_of, named
 
 ROSTER = "member,name,groups,ends\n1,p01,default,2040-01-31\n2,p02,staff,\n"
 
@@ -13,7 +15,7 @@ ROSTER = "member,name,groups,ends\n1,p01,default,2040-01-31\n2,p02,staff,\n"
 @pytest.fixture
 def sync(web):
     api = web.with_token()
-    web.door.add_group("staff", "always")
+    web.door.rules.add_group("staff", "always")
 
     def sync(text, apply=True, **fields):
         plan = api.post("/api/roster", json={"csv": text, **fields}).json
@@ -26,7 +28,7 @@ def sync(web):
 
 
 def standing(web):
-    return [tuple(map(person.get, ("member", "name", "groups", "ends", "suspended"))) for person in web.door.people()]
+    return [tuple(map(person.get, ("member", "name", "groups", "ends", "suspended"))) for person in everyone(web.door)]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,7 @@ def test_a_roster_is_previewed_applied_and_repeatable(web, sync, text):
 
 def test_those_who_are_missing_are_suspended_until_they_are_listed_again(web, sync):
     sync(ROSTER)
-    web.door.add("visitor")
+    web.door.people.add("visitor")
     sync("member,name\n1,renamed\n", allow_many=True)
     assert standing(web) == [
         ("2", "p02", ["staff"], None, True),
@@ -50,7 +52,7 @@ def test_those_who_are_missing_are_suspended_until_they_are_listed_again(web, sy
         (None, "visitor", [], None, False),
     ]
     assert [one["action"] for one in sync("member,name\n1,renamed\n2,p02\n")["changes"]] == ["resumed"]
-    assert not web.door.person("p02")["suspended"]
+    assert not named(web.door, "p02")["suspended"]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +67,7 @@ def test_those_who_are_missing_are_suspended_until_they_are_listed_again(web, sy
     ],
 )
 def test_one_bad_row_changes_nothing(web, sync, row, cause):
-    web.door.add("visitor")
+    web.door.people.add("visitor")
     assert sync(ROSTER + row)["error"].startswith(cause) and len(standing(web)) == 1
 
 
@@ -81,7 +83,7 @@ def test_a_column_that_is_nearly_right_is_not_passed_over(sync, column, meant):
 
 def test_only_what_was_previewed_is_applied(web, sync):
     plan = sync(ROSTER, apply=False)
-    web.door.add("p09", {"member": "9"})
+    web.door.people.add("p09", {"member": "9"})
     answer = sync.api.post("/api/roster", json={"csv": ROSTER, "confirm": plan["confirm"]})
     assert "since the preview" in answer.json["error"] and len(standing(web)) == 1
 
@@ -99,7 +101,7 @@ def members(count, header="member,name", tail=""):
 
 
 def suspended(web):
-    return [person["name"] for person in web.door.people() if person["suspended"]]
+    return [person["name"] for person in everyone(web.door) if person["suspended"]]
 
 
 def command(web, tmp_path, text, *flags):
@@ -121,7 +123,7 @@ LAPSED = "member,name,Valid until,Born,Email\n1,p01,2020-01-31,1980-05-06,a@exam
 def test_the_api_maps_and_ignores_columns(web, sync):
     assert "'Valid until' holds dates" in sync(LAPSED)["error"] and standing(web) == []
     assert sync(LAPSED, map={"valid until": "ends"}, ignore=["Born"])["ignored_columns"] == ["born", "email"]
-    assert web.door.person("p01")["ends"] == "2020-01-31"
+    assert named(web.door, "p01")["ends"] == "2020-01-31"
 
 
 def test_the_command_maps_and_ignores_columns(web, tmp_path):
@@ -129,7 +131,7 @@ def test_the_command_maps_and_ignores_columns(web, tmp_path):
     assert refused.returncode == 1 and standing(web) == []
     assert "--map 'Valid until=ends' or --ignore 'Valid until'" in refused.stderr
     done = command(web, tmp_path, LAPSED, "--apply", "--map", "Valid until=ends", "--ignore", "born")
-    assert "not used: born, email" in done.stderr and web.door.person("p01")["ends"] == "2020-01-31"
+    assert "not used: born, email" in done.stderr and named(web.door, "p01")["ends"] == "2020-01-31"
 
 
 def test_the_page_asks_about_columns_and_a_second_tap_does_no_harm(web):
@@ -139,7 +141,7 @@ def test_the_page_asks_about_columns_and_a_second_tap_does_no_harm(web):
     preview = client.post("/roster", data=hidden_fields(asking) | {"meaning": ["ends", "ignore"]}).text
     for expected in ("1 changed", "already agrees"):
         assert expected in client.post("/roster", data=hidden_fields(preview), follow_redirects=True).text
-    assert web.door.person("p01")["ends"] == "2020-01-31"
+    assert named(web.door, "p01")["ends"] == "2020-01-31"
 
 
 @pytest.mark.parametrize(("count", "left", "refused"), [(10, 8, False), (10, 7, True), (5, 4, False), (2, 1, True)])
@@ -178,7 +180,7 @@ def test_an_administrators_suspension_outlasts_any_roster(web, sync):
     sync(members(2))
     sync(members(1), allow_many=True)
     for name in ("p01", "p02"):
-        web.door.amend(name, {"suspended": True})
+        web.door.people.amend(id_of(web.door, name), {"suspended": True})
     sync(members(2, "member,name,suspended", ",yes"))
     for text in (members(2), members(2, "member,name,suspended", ",no")):
         assert [one["name"] for one in sync(text)["still_suspended"]] == suspended(web) == ["p01", "p02"]
@@ -195,10 +197,10 @@ def test_losing_the_suspended_column_resumes_nobody(web, sync):
 def test_the_log_tells_whose_a_suspension_from_an_earlier_version_is(web, sync):
     sync(members(3))
     for name in ("p01", "p02", "p03"):
-        web.door.amend(name, {"suspended": True})
+        web.door.people.amend(id_of(web.door, name), {"suspended": True})
     for name in ("p01", "p02"):
-        web.store.audit.append("suspended", web.door.person(name)["id"], {"reason": "by the roster: suspended"})
-    web.door.amend("p02", {"suspended": True})
+        web.store.audit.append("suspended", named(web.door, name)["id"], EventDetail(reason="by the roster: suspended"))
+    web.door.people.amend(id_of(web.door, "p02"), {"suspended": True})
     sync(members(3))
     assert suspended(web) == ["p02", "p03"]
 
@@ -206,7 +208,7 @@ def test_the_log_tells_whose_a_suspension_from_an_earlier_version_is(web, sync):
 def test_newcomers_join_default_only_on_a_door_with_no_other_group(web, tmp_path):
     assert "in no group" not in command(web, tmp_path, members(1), "--apply").stdout
     command(web, tmp_path, members(2), "--apply")
-    web.door.add_group("staff", "always")
+    web.door.rules.add_group("staff", "always")
     assert "1 person will be in no group" in web.signed_in().post("/roster", data={"csv": members(3)}).text
     assert "in no group, so cannot come in" in command(web, tmp_path, members(3), "--apply").stdout
-    assert [person["groups"] for person in web.door.people()] == [["default"], ["default"], []]
+    assert [person["groups"] for person in everyone(web.door)] == [["default"], ["default"], []]

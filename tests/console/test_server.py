@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from sim.simulated_door import DOORVAULT
+from tests.console.lookups import everyone, named
 
 
 def command(web, *arguments, **more):
@@ -24,7 +25,7 @@ def test_it_stays_on_loopback_and_loads_no_image_code(web, launch, capfd):
     address = urlsplit(launch("--state", web.folder.root, "console", "--port", 0, PYTHONPROFILEIMPORTTIME="1"))
     assert (address.scheme, listening_on(address.port)) == ("http", ["0100007F"])
     connection = http.client.HTTPConnection("127.0.0.1", address.port)
-    token = web.accounts.issue_token(web.door, "script", "viewer", "owner")["token"]
+    token = web.accounts.issue_token(web.door, "script", "viewer", "owner").token
     connection.request("GET", "/api/people", headers={"Authorization": f"Bearer {token}"})
     assert connection.getresponse().status == 200
     imported = set(re.findall(r"\| +(\w+)$", capfd.readouterr().err, re.M))
@@ -53,5 +54,5 @@ def test_opened_it_speaks_tls_under_its_certificates_names(web, launch):
 
 def test_the_roster_command_previews_before_it_applies(web, tmp_path):
     (table := tmp_path / "roster.csv").write_text("member,name\n1,p01\n")
-    assert "1 would change" in command(web, "roster", table).stdout and web.door.people() == []
-    assert "1 changed" in command(web, "roster", table, "--apply").stdout and web.door.person("p01")["member"] == "1"
+    assert "1 would change" in command(web, "roster", table).stdout and everyone(web.door) == []
+    assert "1 changed" in command(web, "roster", table, "--apply").stdout and named(web.door, "p01")["member"] == "1"

@@ -5,6 +5,7 @@ import pytest
 from device.console import tuning
 from device.console.accounts import Accounts
 from tests.console.conftest import PASSWORD
+from tests.console.lookups import id_of, logged, named
 from tests.console.test_door import site  # noqa: F401
 
 
@@ -13,13 +14,12 @@ def door(site):  # noqa: F811
     site.start()
     with site.service(write=True) as door:
         Accounts(site.folder).add(door, "owner", "owner", PASSWORD)
-        door.folder = site.folder
         yield door
 
 
 @pytest.fixture
-def phone(browser, door, launch):
-    address = launch("--state", door.folder.root, "console", "--port", 0)
+def phone(browser, site, door, launch):  # noqa: F811
+    address = launch("--state", site.folder.root, "console", "--port", 0)
 
     def signed_in(javascript=True, name="owner"):
         size = {"width": 360, "height": 740}
@@ -65,12 +65,12 @@ def tap_every_button(page, age):
 
 
 def commands(door, mark):
-    return [event["kind"] for event in door.events(mark) if event.get("account")]
+    return [event["kind"] for event in logged(door, mark) if event.get("account")]
 
 
 @pytest.mark.parametrize("javascript", [True, False], ids=["with JavaScript", "without"])
 def test_a_second_tap_does_nothing(door, phone, javascript):
-    page, person = phone(javascript), f"/people/{door.add('p01')['id']}"
+    page, person = phone(javascript), f"/people/{door.people.add('p01').id}"
     stop_animations(page)
     actions = [
         ("/", "Lock down", "lockdown"),
@@ -85,7 +85,7 @@ def test_a_second_tap_does_nothing(door, phone, javascript):
     ]
     for path, name, kind in actions:
         page.goto(path)
-        mark, place = door.before_last(0), centre(button(page, name))
+        mark, place = door.log.before_last(0), centre(button(page, name))
         page.mouse.dblclick(*place)  # Playwright can wait for ever on a touch that arrives as the page changes.
         page.locator(".notice.good").wait_for()
         page.wait_for_load_state()
@@ -98,14 +98,14 @@ def test_a_second_tap_does_nothing(door, phone, javascript):
 def test_a_tap_misses_buttons_that_a_link_or_a_refresh_has_just_brought(door, phone):
     page = phone()
     stop_animations(page)
-    door.add("p01")
-    mark = door.before_last(0)
+    door.people.add("p01")
+    mark = door.log.before_last(0)
     page.goto("/people")
     with page.expect_navigation():
         page.get_by_role("link", name="p01").tap()
     tap_every_button(page, 1000)
     page.goto("/")
-    door.set_lockdown(True)
+    door.lock.lock_down()
     button(page, "End the lockdown").wait_for()
     tap_every_button(page, 1000)
     assert commands(door, mark) == []
@@ -116,68 +116,68 @@ def test_a_tap_misses_buttons_that_a_link_or_a_refresh_has_just_brought(door, ph
 def test_old_pages_undo_nothing(door, phone):
     page = phone(javascript=False)
     page.goto("/people/new")
-    door.add_group("gym", "always")
+    door.rules.add_group("gym", "always")
     page.get_by_label("Name").fill("p01")
     press(page, "Add")
-    assert door.person("p01")["groups"] == [] and "is in no group" in page.inner_text("main")
+    assert named(door, "p01")["groups"] == [] and "is in no group" in page.inner_text("main")
 
-    door.amend("p01", {"groups": ["gym"]})
+    door.people.amend(id_of(door, "p01"), {"groups": ["gym"]})
     page.reload()
-    door.amend("p01", {"groups": [], "ends": "2030-01-01"})
+    door.people.amend(id_of(door, "p01"), {"groups": [], "ends": "2030-01-01"})
     page.get_by_label("Member number").fill("7")
     press(page, "Save")
-    assert [door.person("p01")[key] for key in ("groups", "ends", "member")] == [[], "2030-01-01", "7"]
+    assert [named(door, "p01")[key] for key in ("groups", "ends", "member")] == [[], "2030-01-01", "7"]
     assert "Someone else had changed this" in page.inner_text("main")
 
-    door.amend("p01", {"ends": "2029-01-01", "starts": "2028-01-01"})
+    door.people.amend(id_of(door, "p01"), {"ends": "2029-01-01", "starts": "2028-01-01"})
     page.get_by_label("Last day").fill("2031-01-01")
     press(page, "Save")
     assert "last day, now 2029-01-01" in page.inner_text("main")
     assert page.get_by_label("Last day").input_value() == "2031-01-01"
     press(page, "Save")
-    assert [door.person("p01")[key] for key in ("starts", "ends")] == ["2028-01-01", "2031-01-01"]
+    assert [named(door, "p01")[key] for key in ("starts", "ends")] == ["2028-01-01", "2031-01-01"]
 
     page.goto("/schedules")
-    door.change_group("gym", "never")
+    door.rules.change_group("gym", "never")
     page.locator("summary", has_text="Change gym").tap()
     page.locator("details[open]").get_by_label("Name").fill("fitness")
     press(page, "Save")
-    assert door.groups()[1] == {"name": "fitness", "hours": "never", "members": 0}
+    assert door.rules.groups()[1].as_json() == {"name": "fitness", "hours": "never", "members": 0}
 
     page.goto("/")
-    door.set_lockdown(True)
+    door.lock.lock_down()
     press(page, "Unlock once")
-    assert "the door was locked down" in page.inner_text("main") and door.events(kind="unlocked") == []
-    door.set_lockdown(False)
-    door.set_lockdown(True)
+    assert "the door was locked down" in page.inner_text("main") and logged(door, kind="unlocked") == []
+    door.lock.end_lockdown()
+    door.lock.lock_down()
     press(page, "End the lockdown")
-    assert door.mode()["lockdown"]
+    assert door.lock.mode().lockdown
 
 
-def test_a_refused_form_keeps_every_choice(door, phone):
+def test_a_refused_form_keeps_every_choice(site, door, phone):  # noqa: F811
     page = phone()
     page.goto("/settings")
-    tuning.change(door.folder, door, {"failures": 3})
+    tuning.change(site.folder, door, {"failures": 3})
     page.get_by_label("Strangers let in").select_option(label="1 try in 10,000,000")
     page.get_by_label("Seconds unlocked").fill("-1")
     press(page, "Save")
     assert "Unlock_seconds" in page.inner_text("main")
     page.get_by_label("Seconds unlocked").fill("4")
     press(page, "Save")
-    saved = tuning.read(door.folder)
+    saved = tuning.read(site.folder).as_json()
     assert [saved[key] for key in ("false_accept_rate", "unlock_seconds", "failures")] == [1e-7, 4, 3]
 
-    door.add_holidays(["2040-12-25"], "closed")
+    door.rules.add_holidays(["2040-12-25"], "closed")
     page.goto("/schedules")
     page.get_by_label("Day", exact=True).fill("2040-12-25")
     page.get_by_label("Label").fill("winter")
     press(page, "Add")
     assert "already a holiday, called closed" in page.inner_text("main")
     press(page, "Add")
-    assert door.holidays() == {"2040-12-25": "winter"}
+    assert door.rules.holidays() == {"2040-12-25": "winter"}
 
-    page.goto(f"/people/{door.add('p01')['id']}")
-    door.begin_sitting("p02")
+    page.goto(f"/people/{door.people.add('p01').id}")
+    door.enrolment.begin({"name": "p02"}, ["finger"])
     for label, ticked in (("A second finger", True), ("The face too", False), ("They agree", True)):
         page.get_by_label(label).set_checked(ticked)
     press(page, "Start enrolment")
@@ -185,17 +185,17 @@ def test_a_refused_form_keeps_every_choice(door, phone):
     assert page.get_by_label("A second finger").is_checked() and not page.get_by_label("The face too").is_checked()
 
 
-def test_only_an_owner_unlocks_in_a_lockdown(door, phone):
-    accounts = Accounts(door.folder)
+def test_only_an_owner_unlocks_in_a_lockdown(site, door, phone):  # noqa: F811
+    accounts = Accounts(site.folder)
     accounts.add(door, "desk", "enroller", PASSWORD)
     page = phone(name="desk")
 
     def unlock(role):
-        token = accounts.issue_token(door, f"{role} {door.before_last(0)}", role, "owner")["token"]
+        token = accounts.issue_token(door, f"{role} {door.log.before_last(0)}", role, "owner").token
         return page.request.post("/api/door/unlock", headers={"Authorization": f"Bearer {token}"}).status
 
     assert unlock("enroller") == 204
-    door.set_lockdown(True)
-    assert [unlock("enroller"), unlock("owner")] == [400, 204] and len(door.events(kind="unlocked")) == 2
+    door.lock.lock_down()
+    assert [unlock("enroller"), unlock("owner")] == [400, 204] and len(logged(door, kind="unlocked")) == 2
     page.reload()
     assert button(page, "Unlock once").count() == 0

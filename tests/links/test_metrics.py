@@ -4,10 +4,12 @@ import socket
 from prometheus_client.parser import text_string_to_metric_families
 
 from device.links.metrics import Tally
+from device.schema.events import Event
 from firmware_bridge.base import Input
 from sim.hardware import Rig
 from sim.simulated_door import START_SECONDS
 from sim.synthetic.prints import Finger
+from tests.console.lookups import id_of
 
 wait_until = Rig.wait_until
 
@@ -33,8 +35,8 @@ def test_visits_times_and_faults_are_counted(premises, links, port):
         wait_until(lambda: value(port, name, **labels) == wanted, what=f"{name} {labels} to be {wanted}", pause=0.1)
 
     with premises.service() as door:
-        door.add("Zoë Counted")
-        code = door.issue_code("Zoë Counted")
+        door.people.add("Zoë Counted")
+        code = door.people.issue_code(id_of(door, "Zoë Counted"))
     wait_until(lambda: premises.status()["ready"], START_SECONDS, pause=0.1)
     links.start(metrics={"port": port})
     await_value(1, "ready")
@@ -69,8 +71,8 @@ def test_a_port_that_is_taken_is_named(premises, links):
 
 
 def test_terminal_requests_are_counted_apart_from_visits():
-    tally = Tally()
-    tally.count({"kind": "terminal", "use": "login", "granted": False, "ms": 40})
+    tally, head = Tally(), {"seq": 1, "time": "", "timestamp": 0.0, "person": None, "person_id": None}
+    tally.count(Event(**head, kind="terminal", use="login", granted=False, ms=40))
     read = tally.registry.get_sample_value
     assert read("doorvault_terminal_requests_total", {"use": "login", "result": "refused"}) == 1
     assert read("doorvault_visits_total", {"result": "refused", "method": "biometric"}) == 0

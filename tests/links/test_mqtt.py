@@ -12,26 +12,29 @@ from click.testing import CliRunner
 
 from device.cli import doorvault
 from device.errors import DoorvaultError
-from device.links import mqtt
-from device.links.daemon_client import Line
+from device.links.daemon_client import link_service
+from device.links.mqtt import link as mqtt
 from device.links.mqtt import outbox as mqtt_outbox
 from device.links.mqtt.broker import Broker
 from device.links.mqtt.files import Files
 from device.settings.links import Mqtt
 from firmware_bridge.base import Input
 from sim.hardware import Rig
+from tests.console.lookups import id_of
 
 wait_until = Rig.wait_until
 
 
 def note(site, *reasons):
+    """Logs events of a kind that is published. Of those, a caller can add only refused commands."""
     with site.service() as door:
+        door.identify("test", "link")
         for reason in reasons:
-            door.note("fault", str(reason))
+            door.log.note_refused_command(str(reason))
 
 
 def reasons(watcher, leaf="log"):
-    return [event["reason"] for event in watcher.events("fault", leaf)]
+    return [event["reason"] for event in watcher.events("remote-refused", leaf)]
 
 
 def later(seconds):
@@ -45,8 +48,8 @@ def announced(watcher):
 
 def test_a_door_is_announced_and_followed(premises, broker, links, watch):
     with premises.service() as door:
-        door.add("Zoë Follower")
-        code = door.issue_code("Zoë Follower")
+        door.people.add("Zoë Follower")
+        code = door.people.issue_code(id_of(door, "Zoë Follower"))
     note(premises, "history")
     watcher, rig = watch(), premises.rig
     links.start(mqtt=broker.settings())
@@ -67,7 +70,7 @@ def test_a_door_is_announced_and_followed(premises, broker, links, watch):
     unlocks, logged = rig.unlocks + 1, premises.type(code)
     (event,) = wait_until(lambda: watcher.events("granted", "event"))
     assert event == {"event_type": "granted", "seq": logged["seq"], "time": event["time"], "traits": ["code"]}
-    assert datetime.fromisoformat(event["time"]).timestamp() == pytest.approx(logged["time"], abs=0.01)
+    assert datetime.fromisoformat(event["time"]).timestamp() == pytest.approx(logged["timestamp"], abs=0.01)
     assert wait_until(lambda: watcher.events("granted")) == [event] and not reasons(watcher)
     assert not any(b"Follower" in message.payload for message in watcher.messages)
     wait_until(lambda: rig.unlocks == unlocks and not rig.unlocked)
@@ -98,11 +101,11 @@ def test_events_wait_for_the_broker_and_arrive_in_order(premises, broker, links,
     codes = {}
     for name in ("Stays", "Leaves"):
         with premises.service() as door:
-            door.add(name)
-            codes[name] = door.issue_code(name)
+            door.people.add(name)
+            codes[name] = door.people.issue_code(id_of(door, name))
         premises.type(codes[name])
     with premises.service() as door:
-        door.revoke("Leaves")
+        door.people.revoke(id_of(door, "Leaves"))
     assert links.stop() == 0
     note(premises, *range(3, 120))
     broker.start()
@@ -111,7 +114,7 @@ def test_events_wait_for_the_broker_and_arrive_in_order(premises, broker, links,
 
     once = list({event["seq"]: event for event in watcher.events()}.values())
     assert [event["seq"] for event in once] == sorted(event["seq"] for event in once)
-    assert [event["reason"] for event in once if event["event_type"] == "fault"] == list(map(str, range(120)))
+    assert [event["reason"] for event in once if event["event_type"] == "remote-refused"] == list(map(str, range(120)))
     assert [event.get("person") for event in watcher.events("granted")] == ["Stays", None]
     assert not any(b"Stays" in path.read_bytes() for path in (premises.folder.root / "links").iterdir())
 
@@ -136,7 +139,7 @@ def test_an_event_that_the_broker_refuses_is_kept_and_the_backlog_is_bounded(pre
 def outbox(premises, broker, links):
     """With its connection, in this process, where the clocks can be moved."""
     settings = Mqtt(**broker.settings())
-    outbox = mqtt_outbox.Outbox(Files(premises.folder), settings, Line(premises.folder, "MQTT"))
+    outbox = mqtt_outbox.Outbox(Files(premises.folder), settings, link_service(premises.folder, "MQTT"))
     outbox.prepare()
     with closing(Broker(premises.folder, settings)) as connection:
         connection.connect()
@@ -178,8 +181,8 @@ def test_the_link_outlives_the_daemon_and_a_restore(premises, broker, links, wat
     watcher.await_availability("online")
     note(premises, "in the backup")
     with premises.service() as door:
-        door.begin_download("a long enough passphrase")
-        parts = list(iter(door.download_part, b""))
+        door.backups.begin_download("a long enough passphrase")
+        parts = list(iter(door.backups.download_part, b""))
     note(premises, "after the backup")
     wait_until(lambda: "after the backup" in reasons(watcher))
 
@@ -192,8 +195,10 @@ def test_the_link_outlives_the_daemon_and_a_restore(premises, broker, links, wat
 
     with links.frozen(), premises.service() as door:
         for part in parts:
-            door.upload_part(part)
-        door.restore_upload(door.check_upload("a long enough passphrase")["confirm"], "a long enough passphrase")
+            door.backups.upload_part(part)
+        door.backups.restore_upload(
+            door.backups.check_upload("a long enough passphrase").confirm, "a long enough passphrase"
+        )
         note(premises, *range(20))  # The new log grows past the old place.
     wait_until(lambda: "19" in reasons(watcher))
     assert reasons(watcher) == ["in the backup", "after the backup", *map(str, range(20))]

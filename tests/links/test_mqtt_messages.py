@@ -4,11 +4,15 @@ from contextlib import closing
 import pytest
 
 from device.errors import DoorvaultError
-from device.links import log_follower as trail
+from device.links import log_follower
 from device.links.mqtt import messages
 from device.links.mqtt.discovery import announcements
 from device.links.mqtt.files import Files
 from device.links.mqtt.outbox import Outbox
+from device.rpc.operations import Caller, dispatcher, proxy
+from device.schema.door import Status
+from device.schema.events import Event
+from device.service.connect import local_host
 from device.service.service import Service
 from device.settings import TEMPLATE, read_settings
 from device.store.folder import Folder
@@ -73,51 +77,42 @@ def test_only_what_is_wired_and_works_is_announced(read):
 
 
 def test_only_listed_kinds_and_fields_leave():
-    event = {
-        "seq": 7,
-        "time": 0.0,
-        "kind": "granted",
-        "person": "Zoë",
-        "scores": {"finger": 0.9},
-        "path": ["finger: 1"],
-    }
+    head = {"seq": 7, "time": "", "timestamp": 0.0, "kind": "granted", "person": "Zoë", "person_id": "00"}
+    event = Event(**head, scores={"finger": 0.9}, path=["finger: 1"], walk=[{"kind": "accept"}])
     bare = {"event_type": "granted", "seq": 7, "time": "1970-01-01T00:00:00.000+00:00"}
     assert messages.record(event, names=False) == bare
     assert messages.record(event, names=True) == bare | {"person": "Zoë"}
-    assert messages.record(event | {"kind": "enrolled"}, names=True) is None
+    assert messages.record(event.changed(kind="enrolled"), names=True) is None
     login = {"use": "login", "granted": False}
-    assert messages.record(event | login | {"kind": "terminal"}, names=False) == bare | login | {
+    assert messages.record(event.changed(kind="terminal", **login), names=False) == bare | login | {
         "event_type": "terminal"
     }
 
 
 def test_duress_sets_off_nothing_but_its_own_entity():
-    state = messages.state({"unlocked": False, "door_open": False, "ready": True, "alarms": {"duress": "why"}}, [])
+    state = messages.state(Status(running=True, ready=True, alarms={"duress": "why"}), [])
     assert state["duress"] and not state["alarms"] and "duress" not in messages.ACCESS
 
 
-class Direct:
-    """The daemon's own acts on a real log, without the socket."""
-
-    def __init__(self, store):
-        self.service = Service(store, None, None, None)
-
-    def ask(self, act, *arguments):
-        return getattr(self.service, act)(*arguments)
+def direct(store):
+    """The service with a link's rights on a real log, without the socket."""
+    caller = Caller(role="link")
+    return proxy(Service, dispatcher(Service(local_host(store), caller), caller))
 
 
 @pytest.fixture
 def store(tmp_path):
     folder = Folder(tmp_path / "state")
     folder.make()
+    folder.settings.write_text(TEMPLATE)
     with closing(Store.create(folder)) as store:
         yield store
 
 
 def follow(store, place, backlog=1000):
     seen = []
-    while events := trail.following(Direct(store), place, backlog):
-        seen += [event for event, _ in events]
+    while events := log_follower.following(direct(store), place, backlog):
+        seen += [event.as_json() for event, _ in events]
         place = events[-1][1]
     return seen
 
@@ -126,7 +121,7 @@ def fill(store, count):
     with store.transaction():
         for _ in range(count):
             store.audit.append("exit")
-    return trail.end(Direct(store))
+    return log_follower.end(direct(store))
 
 
 @pytest.mark.parametrize(("backlog", "keep", "kept"), [(250, 999, 250), (249, 999, 249), (999, 250, 250), (999, 7, 7)])
@@ -144,7 +139,7 @@ def test_what_was_skipped_is_told_exactly(store, backlog, keep, kept):
 def test_another_log_is_followed_from_where_it_becomes_news(store, beyond):
     old = fill(store, 150)
     fill(store, 250)
-    notice, *seen = follow(store, trail.Place(old.seq + beyond, old.time))
+    notice, *seen = follow(store, log_follower.Place(old.seq + beyond, old.time))
     assert notice["kind"] == "log-replaced"
     assert [event["seq"] for event in seen] == list(range(old.seq + 1, old.seq + 251))
 
@@ -152,8 +147,8 @@ def test_another_log_is_followed_from_where_it_becomes_news(store, beyond):
 @pytest.mark.parametrize("text", ["", "{", '{"version": 1, "seq": "7"}', '{"version": 2}'])
 def test_a_place_that_cannot_be_read_replays_nothing(store, read, caplog, text):
     files = Files(store.folder)
-    files.set_place(trail.Place(0))
+    files.set_place(log_follower.Place(0))
     (store.folder.root / "links/mqtt-place.json").write_text(text)
     newest = fill(store, 5)
-    Outbox(files, read(BROKER).mqtt, Direct(store)).prepare()
+    Outbox(files, read(BROKER).mqtt, direct(store)).prepare()
     assert files.place() == newest and "going on from the newest" in caplog.text

@@ -60,9 +60,9 @@ def test_only_a_fresh_command_opens_the_door(premises, broker, sender):
     watcher.send(COMMAND, "x" * 100_000)
     assert "was retained" in sender.send(sender.compose(), retain=True)
     with premises.service() as door:
-        door.set_lockdown(True)
+        door.lock.lock_down()
         assert "locked down" in sender.send(sender.compose())
-        door.set_lockdown(False)
+        door.lock.end_lockdown()
 
     earlier = sender.compose()
     broker.stop()
@@ -73,7 +73,7 @@ def test_only_a_fresh_command_opens_the_door(premises, broker, sender):
 
     watcher.send("homeassistant/status", "online")
     with premises.service() as door:
-        door.hold_open(5)
+        door.lock.hold_open(5)
     wait_until(lambda: watcher.state()["lock"] == "UNLOCKED")
     sender.send(sender.compose("LOCK"))
     wait_until(lambda: watcher.state()["lock"] == "LOCKED")
@@ -92,7 +92,7 @@ def test_a_command_that_waited_in_a_stopped_process_is_refused(premises, links, 
         time.sleep(LONGEST_DELAY + 0.1)
     assert sender.outcome(mark) == "the command came too late"
     with premises.service() as door, pytest.raises(DoorvaultError, match="too late"):
-        door.unlock_remotely(time.clock_gettime(time.CLOCK_BOOTTIME) - 0.01)
+        door.lock.unlock_remotely(time.clock_gettime(time.CLOCK_BOOTTIME) - 0.01)
     assert premises.rig.unlocks == unlocks + 1
 
 
