@@ -1,4 +1,4 @@
-"""The console's hold on an enrolment at the sensors."""
+"""The enrolment that the console has open at the sensors."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from device.service.service import Service
 
 
 class OpenEnrolment:
-    """Keeps a connection of its own to the session, so the door goes back to work at once if the console dies."""
+    """An enrolment session on a connection of its own, so that the door goes back to work if the console dies."""
 
     def __init__(
         self, connection: socket.socket, door: Service, account: str, request: EnrolmentRequest, traits: list[str]
@@ -19,6 +19,7 @@ class OpenEnrolment:
         self._connection, self._door, self.account = connection, door, account
         self._stepping = threading.Lock()
         try:
+            self.person = door.people.get(request.person_id or "")
             self.token = door.enrolment.begin(request, traits, trial=True)
             self.state = door.enrolment.state()
         except DoorvaultError:

@@ -11,7 +11,7 @@ from device.console.context import console, door
 from device.console.enrolment import OpenEnrolment
 from device.console.operation import Seen, note_changes, operation
 from device.errors import DoorvaultError, NotFound
-from device.schema.enrolment import Enrollee, EnrolmentRequest, EnrolmentState
+from device.schema.enrolment import EnrolmentRequest, EnrolmentState
 from device.schema.message import Message
 from device.schema.people import PeoplePage, PersonChanges, PersonInfo, PersonWithRevisions, SavedPerson
 
@@ -24,7 +24,7 @@ class NewCode(Message):
     new_code: str
 
 
-def _their_page(person: PersonInfo | Enrollee) -> str:
+def _their_page(person: PersonInfo) -> str:
     return url_for("pages.person", person_id=person.id)
 
 
@@ -138,13 +138,13 @@ def enrolment_step() -> EnrolmentState:
 
 
 @operation("DELETE /enrolment", "enroller", "The door is back at work.", then=_their_page)
-def end_enrolment() -> Enrollee:
-    """Give the sensors back to the door. What was not saved is dropped."""
+def end_enrolment() -> PersonWithRevisions:
+    """Give the sensors back to the door. What was not saved is dropped. Returns the person as they were before."""
     own = own_enrolment()
     door().enrolment.end(own.token)
     own.close()
     console().enrolment = None
-    return own.state.person
+    return own.person
 
 
 def own_enrolment() -> OpenEnrolment:

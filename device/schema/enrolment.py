@@ -52,7 +52,7 @@ class SampleReport(Message):
     quality: float
     minutiae: int | None = None
     area: int | None = None
-    coverage: dict[str, float] | None = None
+    coverage: dict[str, int | float] | None = None
     """For a finger, how much of it the touches so far show between them."""
 
 

@@ -56,8 +56,8 @@ class LockOperations(ServicePart):
     @operation("enroller")
     def unlock(self, seen: Seen | None = None) -> None:
         """Releases the lock once. Only an owner may do so in a lockdown."""
-        self._door.require_release()
         with self._unchanged_since(seen):
+            self._door.require_release()
             if self._store.rules.read().lockdown and not self._caller.may("owner"):
                 raise DoorvaultError("the door is locked down, so only an owner can unlock it")
             self._log(Kind.UNLOCKED)
@@ -87,9 +87,9 @@ class LockOperations(ServicePart):
     def hold_open(self, minutes: float, seen: Seen | None = None) -> None:
         if not 0 < minutes <= LONGEST_HOLD_MINUTES:
             raise DoorvaultError(f"the door can be held open for more than 0 and up to {LONGEST_HOLD_MINUTES} minutes")
-        self._door.require_release()
         self._store.save_pending_lockings()
         with self._unchanged_since(seen), self._changing_rules():
+            self._door.require_release()
             if self._store.rules.read().lockdown:
                 raise DoorvaultError("the door is locked down; end that first, with `doorvault lockdown --end`")
             now, seconds = self._door.clock.now(), minutes * 60

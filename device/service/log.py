@@ -9,7 +9,7 @@ from typing import TypeVar
 from device.access.hours import parse_date
 from device.errors import DoorvaultError
 from device.rpc.operations import operation
-from device.schema.events import LONGEST_PAGE, Event, Kind, LogQuery, Topic, VerifiedLog, Walked, kinds_of
+from device.schema.events import LONGEST_PAGE, Event, EventDetail, Kind, LogQuery, Topic, VerifiedLog, Walked, kinds_of
 from device.service.base import ServicePart
 from device.store.log_reader import Search, StoredEvent
 from device.traits.registry import catalogue
@@ -61,7 +61,7 @@ class LogOperations(ServicePart):
         """Logs something that was done outside the store, such as a change of accounts or settings."""
         if kind not in NOTED:
             raise DoorvaultError(f"only the door itself logs {kind}")
-        self._log(kind, reason=reason)
+        self._store.audit.append(kind, None, self._signed(EventDetail(reason=reason)))
 
     @operation("link")
     def note_refused_command(self, reason: str) -> None:

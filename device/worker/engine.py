@@ -61,7 +61,7 @@ class Engine:
         return self.recogniser.check(trait, sample)
 
     @operation("administrator")
-    def coverage(self, touches: list[Sample]) -> dict[str, float]:
+    def coverage(self, touches: list[Sample]) -> dict[str, int | float]:
         return self.recogniser.coverage(touches)
 
     @operation("administrator")

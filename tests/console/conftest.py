@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import subprocess
 import threading
 import typing
@@ -47,9 +48,17 @@ class Web:
 
 
 @pytest.fixture
-def bare(tmp_path, monkeypatch):
+def folder_contents():
+    """A state folder for `bare` to start from. By default the door is new."""
+    return
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch, folder_contents):
     """With no account yet."""
     monkeypatch.setattr(accounts, "COST", [16, 1, 1])
+    if folder_contents:
+        shutil.copytree(folder_contents, tmp_path / "state")
     initialise(folder := Folder(tmp_path / "state"))
     store = Store(folder, writable=True)
     host = local_host(store)

@@ -5,9 +5,11 @@ import time
 import pytest
 
 from device.errors import DoorvaultError
+from device.schema.decisions import TreeNode, TreeStep
 from device.schema.events import EventDetail
 from device.settings import read_settings
 from device.store import log_reader as history
+from sim.demo.virtual_door.pages import branches_taken
 from tests.console.lookups import everyone, logged
 
 MARKUP = '=<b onx="1">李/عربي</b>'
@@ -125,6 +127,20 @@ def test_those_who_often_try_twice_are_found(web):
     figures = web.with_token().get("/api/security").json
     assert [(one["name"], one["retried"]) for one in figures["struggling"]] == [("p01", 4)]
     assert [figures[key] for key in ("granted", "early", "with_face", "unrecognised")] == [8, 4, 4, 8]
+
+
+def test_a_walk_is_drawn_only_as_far_as_it_fits_the_tree():
+    face = {"ask": "face", "cuts": [9.0], "branches": ["reject", "accept"], "unopened": "reject"}
+    tree = TreeNode(ask="finger", cuts=[5.0, 20.0], branches=["reject", face, "accept"], unopened="reject")
+
+    def taken(*steps):
+        walk = [TreeStep(kind=kind, trait=trait, branch=branch) for kind, trait, branch in steps]
+        return branches_taken(tree, [*walk, TreeStep(kind="reject")])
+
+    assert taken(("scored", "finger", 1), ("unavailable", "face", 0)) == [1, 0]
+    assert taken(("unopened", "finger", 0)) == ["unopened"]
+    assert taken(("scored", "finger", 1), ("scored", "iris", 1)) == [1]
+    assert taken(("scored", "palm", 2)) == []
 
 
 def test_settings_keep_their_comments_and_stay_valid(web):

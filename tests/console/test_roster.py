@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from device.schema.events import EventDetail
+from device.store.migrations import migrations
 from sim.simulated_door import DOORVAULT
 from tests.console.lookups import everyone, id_of, named
 
@@ -201,6 +202,9 @@ def test_the_log_tells_whose_a_suspension_from_an_earlier_version_is(web, sync):
     for name in ("p01", "p02"):
         web.store.audit.append("suspended", named(web.door, name)["id"], EventDetail(reason="by the roster: suspended"))
     web.door.people.amend(id_of(web.door, "p02"), {"suspended": True})
+    with web.store.transaction():
+        migrations(web.store.keys)[1](web.store.database)
+    web.store.people._index = None  # A migration runs before the index of names is built.
     sync(members(3))
     assert suspended(web) == ["p02", "p03"]
 

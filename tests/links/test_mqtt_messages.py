@@ -127,7 +127,7 @@ def fill(store, count):
 @pytest.mark.parametrize(("backlog", "keep", "kept"), [(250, 999, 250), (249, 999, 249), (999, 250, 250), (999, 7, 7)])
 def test_what_was_skipped_is_told_exactly(store, backlog, keep, kept):
     place, newest = fill(store, 5), fill(store, 250).seq
-    store.audit.prune(before=0, keep=keep)
+    store.audit.prune(keep=keep)
     seen = follow(store, place, backlog)
     if kept < 250:
         notice = seen.pop(0)
@@ -142,6 +142,15 @@ def test_another_log_is_followed_from_where_it_becomes_news(store, beyond):
     notice, *seen = follow(store, log_follower.Place(old.seq + beyond, old.time))
     assert notice["kind"] == "log-replaced"
     assert [event["seq"] for event in seen] == list(range(old.seq + 1, old.seq + 251))
+
+
+def test_a_place_in_the_first_format_is_followed_without_a_break(store):
+    place = fill(store, 5)
+    (store.folder.root / "links").mkdir()
+    text = json.dumps({"version": 1, "seq": place.seq, "time": place.time})
+    (store.folder.root / "links/mqtt-place.json").write_text(text)
+    fill(store, 2)
+    assert [event["seq"] for event in follow(store, Files(store.folder).place())] == [place.seq + 1, place.seq + 2]
 
 
 @pytest.mark.parametrize("text", ["", "{", '{"version": 1, "seq": "7"}', '{"version": 2}'])

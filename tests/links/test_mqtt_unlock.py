@@ -92,6 +92,7 @@ def test_a_command_that_waited_in_a_stopped_process_is_refused(premises, links, 
         time.sleep(LONGEST_DELAY + 0.1)
     assert sender.outcome(mark) == "the command came too late"
     with premises.service() as door, pytest.raises(DoorvaultError, match="too late"):
+        door.identify("MQTT", "link")
         door.lock.unlock_remotely(time.clock_gettime(time.CLOCK_BOOTTIME) - 0.01)
     assert premises.rig.unlocks == unlocks + 1
 

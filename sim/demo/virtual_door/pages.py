@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from flask import Blueprint, abort, render_template, request, send_file, url_for
@@ -12,6 +12,7 @@ from flask.typing import ResponseReturnValue
 from device.console.context import console, door
 from device.console.guards import allow, signed_in
 from device.errors import DoorvaultError
+from device.schema.decisions import TreeNode, TreeStep
 from sim.demo.virtual_door.visits import SIGHTS, SPARE_FINGERS, TOUCHES, VISITORS, Visits
 
 
@@ -35,17 +36,13 @@ def blueprint(visits: Visits, key: str, account: str) -> Blueprint:
             "touch": _one_of("touch", TOUCHES),
             "sight": _one_of("sight", SIGHTS),
         }
-        outcome = taken = None
+        outcome = None
         if request.method == "POST":
             if door().lock.status().enrolling:
                 raise DoorvaultError("someone is being enrolled; finish or cancel that first")
             outcome = visits.visit(**chosen)
-            taken = [
-                "unopened" if step.kind == "unopened" else step.branch
-                for step in outcome.event.walk
-                if step.branch is not None
-            ]
         tree = outcome.tree if outcome else door().policy.statistics().tree
+        taken = branches_taken(tree, outcome.event.walk) if outcome else None
         return render_template(
             "simulator/door.html", visitors=VISITORS, chosen=chosen, outcome=outcome, tree=tree, taken=taken
         )
@@ -62,6 +59,17 @@ def blueprint(visits: Visits, key: str, account: str) -> Blueprint:
         return send_file(Path(__file__).with_name("door.css"))
 
     return pages
+
+
+def branches_taken(tree: TreeNode | str | None, walk: Iterable[TreeStep]) -> list[int | str]:
+    """The branches that a walk took, each a number or "unopened". They end where the walk does not fit the tree."""
+    taken: list[int | str] = []
+    for step in walk:
+        if not isinstance(tree, TreeNode) or tree.ask != step.trait or step.branch is None:
+            break
+        taken.append("unopened" if step.kind == "unopened" else step.branch)
+        tree = tree.unopened if step.kind == "unopened" else tree.branches[step.branch]
+    return taken
 
 
 def _one_of(field: str, options: Collection[str]) -> str:
