@@ -34,13 +34,13 @@ MOST = 100
 CODE_SECONDS = 3600
 CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 COST = [2**14, 8, 5]
-"""scrypt's n, r and p: 16 MB, which the door can spare, with p making up the time."""
+"""scrypt's n, r and p: 16 MB, which the door can spare, and a high p to keep each guess slow."""
 
 _hashing = threading.Lock()
 
 
 class PasswordHash(Stored):
-    """A password as scrypt leaves it."""
+    """A password's scrypt hash, with its salt and cost."""
 
     cost: list[int]
     salt: str
@@ -161,7 +161,7 @@ class Accounts:
             return _put(book, door, Kind.PASSWORD_CHANGED, name, _existing(book, name).role, password)
 
     def remove(self, door: Service, name: str) -> None:
-        """The tokens that the account made go with it."""
+        """Removes an account, and the tokens that it made."""
         with self._changing() as book:
             account = _existing(book, name)
             if not any(other.role == "owner" for other in book.accounts.values() if other is not account):

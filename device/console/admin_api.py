@@ -1,4 +1,4 @@
-"""The operations on accounts, tokens and settings. A token cannot make itself a successor or an account."""
+"""The operations on accounts, tokens and settings. A token cannot create accounts or other tokens."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def revoke_token(token_id: str) -> None:
 
 @operation("GET /settings", "owner")
 def settings() -> tuning.Tunable:
-    """The settings that can be changed from afar, as they are in the file."""
+    """The settings that can be changed in the console, as they are in the file."""
     return tuning.read(console().folder)
 
 

@@ -1,4 +1,4 @@
-"""Puts the console together."""
+"""Builds the console's Flask application."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What every request passes before its view. A view that names no role is for owners only."""
+"""The checks that every request must pass before its view runs. A view that names no role is for owners only."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def admit() -> Response | None:
 
 
 def require_password(password: str) -> None:
-    """For what a stolen session must not be enough. Wrong tries count as they do at sign-in."""
+    """Checks the password again, so that a stolen session is not enough. Wrong tries count as at sign-in."""
     name, address = g.caller.name, request.remote_addr or ""
     console().attempts.take(address, name)
     if not console().accounts.by_password(name, password):
@@ -113,7 +113,7 @@ def _identify() -> SignedIn | None:
 
 
 def _check_host() -> None:
-    """Against DNS rebinding, which needs a name: a bare address is always the one that the browser called."""
+    """Refuses unknown host names, to stop DNS rebinding. That attack needs a name, so any IP address is allowed."""
     try:
         host = urlsplit(f"//{request.host}").hostname or ""
         if host not in console().hosts:

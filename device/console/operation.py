@@ -1,4 +1,4 @@
-"""An operation is written once. It becomes a route of the API, an entry in its description, and a form's target."""
+"""Turns a function into a route of the API, an entry in its OpenAPI description and the target of a form."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ class Endpoint:
         return {name for name, field in self.fields.model_fields.items() if typing.get_origin(field.annotation) is list}
 
     def read(self, texts: MultiDict[str, str]) -> dict[str, Any]:
-        """From a form or a query. A box that is not ticked sends nothing, so a hidden field before it stands in."""
+        """Validates a form or a query. A field's last value counts, so a hidden one can stand in for an empty box."""
         lists = self._lists
         given: dict[str, Any] = {
             name: list(filter(None, values)) if name in lists else values[-1] for name, values in texts.lists()
@@ -121,7 +121,10 @@ def operation(
     body: int = BODY_BYTES,
     upload: bool = False,
 ) -> Callable[[View], View]:
-    """The fields are the function's parameters, and those of `more`. A form says `done`, and goes to `then`."""
+    """Declares an operation. Its fields are the function's parameters and those of `more`.
+
+    With `done` it also takes forms: the next page shows that text, and `then` gives that page's address.
+    """
     method, path = route.split()
 
     def register(act: View) -> View:

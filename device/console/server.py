@@ -1,4 +1,4 @@
-"""Listening. The console is on loopback unless the state folder holds a certificate, and then it speaks only TLS."""
+"""The console's web server. It listens on loopback, or with a certificate on every address and only over TLS."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from device.errors import DoorvaultError
 from device.store.folder import Folder
 
 if TYPE_CHECKING:
-    from wsgiref.types import StartResponse, WSGIApplication
+    from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
     from flask import Flask
 
@@ -36,7 +36,7 @@ def certificate_file(folder: Folder) -> Path:
 
 
 def listen(app: Flask, port: int, certificate: Path | None = None) -> wsgi.Server:
-    """Bound, and ready to `serve`."""
+    """A server that is bound to its port, and ready to `serve`."""
     address = "0.0.0.0" if certificate else "127.0.0.1"
     server = wsgi.Server(
         (address, port), _draining(app), numthreads=THREADS, server_name="doorvault", request_queue_size=64
@@ -52,9 +52,9 @@ def listen(app: Flask, port: int, certificate: Path | None = None) -> wsgi.Serve
 
 
 def _draining(app: Flask) -> WSGIApplication:
-    """Cheroot reads a refused request's body in one piece, so a stranger's uploads could fill the console's memory."""
+    """Discards a refused request's body in small pieces. Cheroot would read it whole, which could fill the memory."""
 
-    def answer(environ: dict[str, Any], start_response: StartResponse) -> Iterable[bytes]:
+    def answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         statuses = []
 
         def start(status: str, *rest: Any) -> Any:

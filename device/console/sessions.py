@@ -18,7 +18,7 @@ SESSION_SECONDS = 12 * 3600
 MOST_SESSIONS = 500
 WINDOW_SECONDS = 600
 TRIES = {"address": 5, "account": 20}
-"""In one window. An account has more, so that one stranger cannot lock its owner out."""
+"""The wrong passwords allowed in one window. An account gets more, so that one stranger cannot lock its owner out."""
 
 
 @dataclass(repr=False)
@@ -32,7 +32,7 @@ class SignedIn:
     csrf: str = field(default_factory=secrets.token_urlsafe)
     ends: float = field(default_factory=lambda: time.monotonic() + SESSION_SECONDS)
     notice: dict[str, object] | None = None
-    """For the next page, once."""
+    """A message that the next page shows once."""
 
     def may(self, role: AccountRole) -> bool:
         return RANKS.index(self.role) >= RANKS.index(role)
@@ -83,7 +83,7 @@ class Attempts:
             self._tries.append((now, this))
 
     def forgive(self, address: str, account: str) -> None:
-        """Only this account's, or signing in to one's own would buy more guesses at another."""
+        """Forgets the tries at this account only. Otherwise signing in to one account would buy guesses at another."""
         with self._mutex:
             this = {"address": address, "account": names.key(account)}
             self._tries = [(at, who) for at, who in self._tries if who != this]

@@ -1,4 +1,4 @@
-"""The settings that may be changed from afar. Wiring is not among them: a wrong pin can leave the door unlocked."""
+"""The settings that the console may change. Wiring is not among them: a wrong pin can leave the door unlocked."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Tunable(Message):
-    """The settings that can be changed from afar."""
+    """The settings that the console can change."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 

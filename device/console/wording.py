@@ -72,7 +72,7 @@ def trait(name: str) -> str:
 
 
 def sample(name: str) -> str:
-    """In a visit, finger2 is a further touch, of either finger."""
+    """In a visit, finger2 means a second touch, of either finger."""
     return name.replace("finger2", "second touch")
 
 

@@ -1,1 +1,1 @@
-"""What joins the door to the systems around it. Each link is a client of the daemon's socket, in another process."""
+"""The links to other systems: MQTT, Prometheus and PAM. Each is a client of the daemon's socket."""

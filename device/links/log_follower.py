@@ -15,7 +15,7 @@ PAGE = 100
 
 
 class Place(NamedTuple):
-    """A place in the log."""
+    """How far a link has read in the log."""
 
     seq: int
     time: float | None = None
@@ -48,7 +48,7 @@ def following(door: Service, place: Place, backlog: int) -> list[tuple[Event, Pl
 
 
 def _replaced(door: Service, place: Place, backlog: int) -> list[tuple[Event, Place]]:
-    """Goes on from the last event that is no newer than the place. What a backup brought back is not news."""
+    """After a restore, resumes at the last event that is no newer than the place, so old events are not resent."""
     newest = door.log.before_last(0)
     resume = Place(max(newest - backlog, 0))
     for after in range(newest - PAGE, resume.seq - PAGE, -PAGE):

@@ -133,7 +133,7 @@ class Tally:
 
 
 def listen(settings: Metrics, tally: Tally) -> wsgi.Server:
-    """Bound, and ready to `serve`. The library's own server would start a thread for every connection."""
+    """A server that is ready to `serve`. The library's own server would start a thread for every connection."""
     app = make_wsgi_app(tally.registry)
     server = wsgi.Server((settings.address, settings.port), app, numthreads=2, server_name="doorvault", timeout=5)
     server.max_request_header_size = server.max_request_body_size = 8 << 10

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 
 def run(folder: Folder) -> None:
-    """Until SIGTERM or SIGINT. If one link fails unforeseen they all stop, to be started again."""
+    """Runs until SIGTERM or SIGINT. If one link crashes they all stop, and systemd starts them again."""
     settings = read_settings(folder.settings)
     if not (settings.mqtt or settings.metrics):
         log.info("no link is set up: %s has neither [mqtt] nor [metrics]", folder.settings)

@@ -22,6 +22,8 @@ VISITS = 32
 
 @dataclass(frozen=True, repr=False)
 class Visitor:
+    """Someone who comes to the door, with the touches and the face that they present."""
+
     name: str | None
     """None for a stranger."""
     touches: list[Image]
@@ -30,10 +32,12 @@ class Visitor:
 
 @dataclass(frozen=True, repr=False)
 class Cast:
+    """The people whom the demo enrols, and its visitors. `source` is a sentence on where their samples came from."""
+
     source: str
     enrolments: dict[str, dict[str, list[Sample]]]
     genuine: list[Visitor]
-    """Each with a touch that was not used to enrol."""
+    """Visits by enrolled people, each with a touch that was not used to enrol."""
     stranger: Visitor
 
 

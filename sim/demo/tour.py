@@ -1,4 +1,4 @@
-"""Four kinds of visit to the real daemon on simulated hardware. All shown is read back from its log and strike."""
+"""The demo's tour: four kinds of visit to the real daemon, with results read back from its log and its strike."""
 
 from __future__ import annotations
 
@@ -35,6 +35,8 @@ GOOD_TRIES, POOR_TRIES = 8, 40
 
 @dataclass(frozen=True)
 class Result:
+    """How one visit of the tour ended."""
+
     event: dict[str, Any]
     pulse: float | None
     """How long the strike was released, if it was."""
@@ -103,7 +105,7 @@ def _good_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> N
 
 
 def _poor_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> None:
-    """A staircase: less of the finger after a grant, more after a refusal, until the face decides."""
+    """Finds a touch that needs the face, by giving less of the finger after a grant and more after a refusal."""
     say("")
     say("2. A poor touch: less and less of the finger, until it is not enough by itself")
     share, factor, was_granted = 0.5, 1.5, True

@@ -1,1 +1,1 @@
-"""Long trials of the real daemon. Each raises DoorvaultError at the first broken promise."""
+"""Long trials of the real daemon. Each raises DoorvaultError at the first check that fails."""

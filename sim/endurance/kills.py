@@ -1,4 +1,4 @@
-"""SIGKILL in the middle of enrolling, revoking and unlocking.
+"""The crash test: kills the daemon in the middle of enrolling, revoking and unlocking.
 
 A commit is a small part of an act, so a kill at a uniformly random moment seldom meets one. Every other kill therefore
 waits for SQLite's journal to be written, and comes at a random moment just after that.
@@ -25,7 +25,7 @@ from sim.simulated_door import START_SECONDS, SimulatedDoor
 ACTS = ("enrol", "revoke", "finger", "enrol", "revoke", "unlock", "enrol", "revoke", "code")
 COMMIT_SECONDS = 0.002
 LATE = 1.3
-"""Kills are spread over this many times an act's length, so that some come after it is confirmed."""
+"""Kills are spread over this many times an operation's length, so that some come after it is confirmed."""
 
 
 def run(count: int, seed: int, tell: Callable[[str], None]) -> dict[str, int]:
@@ -40,6 +40,8 @@ def run(count: int, seed: int, tell: Callable[[str], None]) -> dict[str, int]:
 
 
 class Trial:
+    """One crash test. Each round kills the daemon during an operation, and checks what was stored."""
+
     def __init__(self, site: SimulatedDoor, chance: random.Random) -> None:
         self._site, self._rig, self._chance = site, site.rig, chance
         self._journal = site.folder.database.with_name(f"{site.folder.database.name}-journal")
@@ -69,7 +71,7 @@ class Trial:
         self._rig.lift()
         confirmed = job.exception() is None and job.result()
         require(job.exception() is None or "did not answer" in str(job.exception()), f"{act}: {job.exception()}")
-        if not (aimed or confirmed):  # An act that is always cut short is never timed.
+        if not (aimed or confirmed):  # An operation that is always cut short is never timed.
             self._seconds[act] *= 2
         self.tally[f"{act}, killed {'after' if confirmed else 'before'} it was confirmed"] += 1
         self.tally["kills inside a transaction's writes"] += self._journal.stat().st_size > 0

@@ -1,4 +1,4 @@
-"""Visit after visit, with faults injected between and during them."""
+"""The soak test: many visits in a row, with faults injected between and during them."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ VISITORS = {
 }
 FAULTS = {None: 880, "wire": 100, "power cut": 10, "camera hang": 4, "sensor unplugged": 3, "keypad unplugged": 3}
 WORKER_KILLS = (0.05, 0.1, 0.15)
-"""As shares of the run. They come early, so that one worker lives long enough to show a leak."""
+"""When the worker is killed, as shares of the run. Early, so that one worker lives long enough to show a leak."""
 PATIENCE_SECONDS, HANG_SECONDS = 30.0, 180.0
 POLL_SECONDS, RETOUCH_SECONDS = 0.02, 3.0
 MOST_GROWTH_MB, FEWEST_FOR_MEMORY = 10.0, 1000
@@ -75,6 +75,8 @@ def run(visits: int, seed: int, tell: Callable[[str], None]) -> dict[str, object
 
 
 class Trial:
+    """One soak test. It sends visitors, injects faults and checks each decision."""
+
     def __init__(self, site: SimulatedDoor, door: Service, chance: random.Random) -> None:
         self._rig, self._door, self._chance = site.rig, door, chance
         self._residents = [Subject(f"resident-{number}", number) for number in (1, 2, 3)]
@@ -92,7 +94,7 @@ class Trial:
 
     def visit(self, *, kill_worker: bool) -> None:
         visitor, fault = self._draw(VISITORS), self._draw(FAULTS)
-        if visitor == "wrong code" and time.monotonic() < self._next_guess:  # Any faster, and right ones would wait.
+        if visitor == "wrong code" and time.monotonic() < self._next_guess:  # More would delay right codes too.
             visitor = "resident"
         if self._recorded is not None:
             visitor = "replay"
@@ -120,7 +122,7 @@ class Trial:
         self._until(lambda: self._door.lock.status().ready, "the door to be ready", START_SECONDS)
 
     def _arrive(self, visitor: str, kill_worker: bool) -> tuple[str | None, dict[str, Any]]:
-        """Who alone may be let in, and what the daemon logged."""
+        """Makes one visit. Returns the only person who may be let in by it, and the event that was logged."""
         chance, first = self._chance, self._residents[0]
         if kill_worker:
             self._killed = self._door.lock.status().worker_pid

@@ -1,4 +1,4 @@
-"""doorvault-login: the helper that pam_exec runs, and the ties that it goes by. It runs as root, and opens no store."""
+"""doorvault-login: the helper for pam_exec, and commands that tie people to accounts. Runs as root, with no store."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ LOGINCTL = "/usr/bin/loginctl"
 CONSOLE = re.compile(r"(/dev/)?tty[0-9]+|:[0-9]+(\.[0-9]+)?")
 """A virtual console or a local display. A pseudo-terminal may be anybody's: sudo over ssh names no remote host."""
 GREETERS = ("login", "lightdm", "gdm-password", "sddm", "greetd")
-"""They ask before there is a session. A display can be remote, so other services must show a seat instead."""
+"""These services ask before there is a session. A display can be remote, so other services must show a seat instead."""
 
 
 def is_local(pam: Mapping[str, str], session: Mapping[str, str]) -> bool:

@@ -22,6 +22,8 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Tie:
+    """Lets one person log in to one Unix account. `verifier` is the hash of the key that their vault yields."""
+
     uid: int
     person: str
     verifier: str
@@ -43,6 +45,8 @@ def uid_of(account: str) -> int:
 
 
 class Ties:
+    """The folder of ties, with one file for each account."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

@@ -1,4 +1,4 @@
-"""One connection to the broker, on the caller's thread. Nothing outlives it: no session there, and no queue here."""
+"""The connection to the MQTT broker. When it ends, the broker keeps no session and the door keeps no queue."""
 
 from __future__ import annotations
 
@@ -27,16 +27,16 @@ REPLY_SECONDS = 10.0
 LARGEST_PACKET = 4096
 MOST_WAITING = 16
 CONNACK = 0
-"""Stands for its packet number, as it has none."""
+"""The number under which the reply to CONNECT is awaited, since that reply has no packet number."""
 HUNG_UP = "it hung up at once; check port, tls and certificate, and that it speaks MQTT 5"
 
 
 class BrokerFault(DoorvaultError):
-    """The connection is of no further use."""
+    """The connection to the broker has failed, and must be made again."""
 
 
 class Broker:
-    """A `trial` connection has no last will, and does not displace the link's own."""
+    """One connection, run on the caller's thread. A `trial` has no last will, and does not displace the link's."""
 
     def __init__(self, folder: Folder, settings: Mqtt, *, trial: bool = False) -> None:
         self._address = settings.address
@@ -68,7 +68,7 @@ class Broker:
         self._accepted = True
 
     def close(self) -> None:
-        """Without a goodbye, so that the broker publishes the will."""
+        """Closes without sending DISCONNECT, so that the broker publishes the last will."""
         if connection := self._client.socket():
             with suppress(OSError):
                 connection.close()
@@ -85,7 +85,7 @@ class Broker:
         return self._await(sent.mid, f"a message to {topic}") != "No matching subscribers"
 
     def listen(self, seconds: float) -> None:
-        """Until something is in the inbox, or for that long."""
+        """Waits until a message is in the inbox, or the time is up."""
         self._pump(lambda: bool(self.inbox), seconds)
 
     def _await(self, number: int | None, what: str) -> ReasonCode:

@@ -1,4 +1,4 @@
-"""Whether a remote command is fresh. No I/O, and no comparing of two machines' clocks.
+"""Decides whether a remote command is fresh, without I/O and without comparing two machines' clocks.
 
 The door publishes a random ticket. A command quotes it, and says how long its sender has held it. Then
 
@@ -25,12 +25,14 @@ LONGEST_COMMAND = 256
 
 @dataclass
 class Ticket:
+    """A random text that the door publishes, and that one remote command must quote to prove that it is fresh."""
+
     issued: float
     text: str = field(default_factory=lambda: secrets.token_hex(16))
     spent: bool = False
 
     def is_due(self, now: float) -> bool:
-        """For replacing."""
+        """Whether a new ticket should be published."""
         return self.spent or now - self.issued > TICKET_SECONDS
 
     def redeem(self, payload: bytes, retained: bool, now: float) -> tuple[str, float]:

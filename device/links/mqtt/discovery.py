@@ -10,7 +10,7 @@ from device.links.mqtt.messages import ACCESS, SILENT
 from device.settings import Settings
 from device.settings.links import Mqtt
 
-# Home Assistant notes when a ticket came, and says with each command how long it has held it. See mqtt_commands.
+# Home Assistant notes when a ticket came, and says with each command how long it has held it. See commands.py.
 KEEP_TICKET = "{{ {'ticket': value, 'ticket_received': now().timestamp()} | to_json }}"
 SHOW_TICKET = (
     "{{ {'command': value, 'ticket': this.attributes.get('ticket', ''),"

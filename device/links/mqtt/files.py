@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
 
 from device.errors import DoorvaultError
 from device.files import read_text, write_private
@@ -16,6 +15,8 @@ LONGEST_PASSWORD = 1024
 
 
 class Files:
+    """Reads and writes the MQTT link's files in the state folder."""
+
     def __init__(self, folder: Folder) -> None:
         self._home = folder.root / "links"
         self._password = self._home / "mqtt-password.json"
@@ -53,8 +54,8 @@ class Files:
         write_private(path, json.dumps({"version": VERSION, **fields}).encode())
 
 
-def _read(path: Path) -> dict[str, Any] | None:
-    """Empty if it makes no sense."""
+def _read(path: Path) -> dict[str, object] | None:
+    """The file's fields: None if there is no file, and empty if it is damaged."""
     if not path.exists():
         return None
     try:

@@ -54,7 +54,7 @@ class MqttLink:
             time.sleep(pause)
 
     def _serve(self, broker: Broker) -> None:
-        """Until the connection fails."""
+        """Publishes and takes commands until the connection fails."""
         broker.connect()
         if self._announcements:
             broker.subscribe(f"{self._settings.discovery_prefix}/status")
@@ -92,7 +92,7 @@ class MqttLink:
             time.sleep(POLL_SECONDS / 4)
 
     def _report(self, broker: Broker) -> bool:
-        """Whether more events may be waiting."""
+        """Publishes the state and the events. Returns whether more events may be waiting."""
         try:
             status = self._door.lock.status()
         except DoorvaultError as error:
@@ -101,7 +101,7 @@ class MqttLink:
             return False
         self._door_trouble.clear()
         news = self._outbox.news()
-        # An alarm that came and went between two looks is still shown, for one.
+        # An alarm that came and went between two looks is still shown in one state message.
         raised = [event.alarm for event in news if event.kind == Kind.ALARM and event.alarm]
         self._retain(broker, "state", json.dumps(messages.state(status, raised)))
         self._retain(broker, "availability", "online")

@@ -1,4 +1,4 @@
-"""What is said about the door. Kinds and fields are listed, so that nothing new in the log leaves by itself."""
+"""The payloads of the MQTT messages. Only the kinds and fields of events that are listed here are published."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from device.schema.door import Status
 from device.schema.events import Event, Kind, Topic, kinds_of
 
 SILENT = Kind.DURESS.value
-"""It has its own entity and is in the log's topic, but in nothing that may be wired to a siren or a speaker."""
+"""The duress alarm has its own entity and is in the log's topic. It is kept out of all that might sound a siren."""
 ACCESS = kinds_of(Topic.VISIT, Topic.OPENING, Topic.TERMINAL)
 KINDS = (*ACCESS, *kinds_of(Topic.MODE, Topic.ALARM), Kind.RESTORED, "skipped", "log-replaced")
 FIELDS = ("reason", "traits", "alarm", "use", "granted", "first", "last", "next")

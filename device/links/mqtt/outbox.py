@@ -1,4 +1,4 @@
-"""Events, from the audit log to the broker, by two roads.
+"""Sends the audit log's events to the broker, on two topics.
 
 news      to the topic `event`, on which automations act: only while fresh, and never twice
 backlog   to the topic `log`: in order and at least once, from a place that is kept on disk
@@ -25,12 +25,14 @@ from device.settings.links import Mqtt
 
 FRESH_SECONDS = 15
 UNHEARD_SECONDS, OFFER_SECONDS = 300.0, 1.0
-"""A broker is back minutes before the Home Assistant beside it, and would hand the backlog to nobody."""
+"""How long the backlog waits for a subscriber, and how often it is offered. Home Assistant starts after its broker."""
 
 log = logging.getLogger(__name__)
 
 
 class Outbox:
+    """Publishes the log's events, and remembers how far it has got on each topic."""
+
     def __init__(self, files: Files, settings: Mqtt, door: Service) -> None:
         self._files = files
         self._settings = settings
@@ -46,7 +48,7 @@ class Outbox:
             log.warning("%s; going on from the newest event", error)
 
     def prepare(self) -> None:
-        """Before each try to connect, so that events wait even for a broker that has never been reached."""
+        """Notes the place in the log before connecting, so that events wait even for a broker never yet reached."""
         self._unheard_since = math.inf
         with suppress(DoorvaultError):
             self._begin()
@@ -64,7 +66,7 @@ class Outbox:
                 broker.publish(self._settings.topic("event"), json.dumps(message), expiry=FRESH_SECONDS)
 
     def send_backlog(self, broker: Broker) -> bool:
-        """One page of it. Returns whether any went."""
+        """Sends one page of the backlog. Returns whether it got any further."""
         if time.monotonic() < self._next_offer:
             return False
         events, reached = self._following(self._place, self._settings.backlog), None

@@ -1,1 +1,1 @@
-"""A page on which anyone can visit the simulated door. The console of a real door has nothing of it."""
+"""A page on which anyone can visit the simulated door. A real door's console does not have it."""

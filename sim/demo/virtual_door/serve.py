@@ -1,4 +1,4 @@
-"""The demo that stays up: the real daemon on the rig, with the console and the virtual door on loopback."""
+"""`doorvault demo --serve`: the real daemon on the rig, with the console and the virtual door on loopback."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ TIMES = {"unlock_seconds": 3, "face_seconds": 2, "touch_seconds": 5}
 
 
 def serve(port: int, say: Say, tell: Say) -> None:
-    """Until SIGINT or SIGTERM."""
+    """Serves until SIGINT or SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),

@@ -1,4 +1,4 @@
-"""Visits by generated people, through the virtual sensor. All that is told of one is read back from the daemon."""
+"""Visits by generated people, through the virtual sensor. Each result is read back from the daemon."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from sim.synthetic.prints import Finger
 
 VISITORS = {f"resident-{number}": number for number in range(1, RESIDENTS + 1)} | {"stranger": 100}
 SPARE_FINGERS = {f"spare finger {number}": 200 + number for number in range(1, 5)}
-"""For trying enrolment."""
+"""Fingers that nobody has enrolled, for trying enrolment."""
 TOUCHES = {"good": 1.0, "poor": 0.3}
 """The share of the print that meets the glass."""
 INK = 150
@@ -35,7 +35,7 @@ SIGHTS = ("own", "photo", "nobody")
 
 
 @dataclass(frozen=True, repr=False)
-class Seen:
+class Touch:
     """A generated touch, as the sensor took it."""
 
     png: str
@@ -48,13 +48,17 @@ class Seen:
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
+    """What the page shows of one visit: its event, its touches, whether the strike was released, and the tree."""
+
     event: Event
-    touches: list[Seen]
+    touches: list[Touch]
     released: bool
     tree: TreeNode | None
 
 
 class Visits:
+    """Sends generated people to the simulated door, one at a time."""
+
     def __init__(self, site: SimulatedDoor) -> None:
         self._site = site
         self._takes = itertools.count(100)
@@ -93,7 +97,7 @@ class Visits:
         return portrait(0 if first_resident else 1, next(self._takes))
 
 
-def _look_at(touch: Image) -> Seen:
+def _look_at(touch: Image) -> Touch:
     Picture.fromarray(touch).save(png := io.BytesIO(), "PNG")
     try:
         found = extract(Sample(touch))
@@ -102,4 +106,4 @@ def _look_at(touch: Image) -> Seen:
         marks = []
     frame = tuple(cv2.boundingRect((touch < INK).view(np.uint8)))
     minutiae = [(place, place + cmath.rect(13, angle)) for place, angle in marks]
-    return Seen(base64.b64encode(png.getvalue()).decode(), touch.shape[::-1], frame, minutiae)
+    return Touch(base64.b64encode(png.getvalue()).decode(), touch.shape[::-1], frame, minutiae)
