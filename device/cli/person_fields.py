@@ -113,7 +113,7 @@ def fob(name: str) -> None:
 @click.argument("what", type=click.Choice([*TRAITS[2:], "fob", "code"], case_sensitive=False))
 @state_option
 def withdraw(name: str, what: str) -> None:
-    """Erase a person's face, further trait, fob or code, and leave the rest."""
+    """Erase a person's face, auxiliary trait, fob or code, and leave the rest."""
     with service(write=True) as door:
         say(f"withdrew the {what} of {door.people.withdraw(person_named(door, name).id, what).name}")
 

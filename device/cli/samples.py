@@ -37,7 +37,7 @@ class ImageLists(click.Command):
 
 
 def images_options(**texts: str) -> Callable[[Any], Any]:
-    """One for each of `texts`, and for each further trait."""
+    """One for each of `texts`, and for each auxiliary trait."""
     further = {trait: f"Samples of the {trait}: see docs/guide/traits.md." for trait in TRAITS if trait not in texts}
 
     def decorate(command: Any) -> Any:

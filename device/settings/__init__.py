@@ -56,7 +56,7 @@ class Desk(Section):
 
 
 class Source(Section):
-    """Where a further trait's samples come from: a camera of its own, a pipe of joints, or else the door's camera."""
+    """Where an auxiliary trait's samples come from: a camera of its own, a pipe of joints, or the door's camera."""
 
     camera: Camera | None = None
     pipe: str | None = None
@@ -176,7 +176,7 @@ class Settings(Section):
         further = {name: about for name, about in catalogue().items() if name not in ("finger", "face")}
         for name, source in self.traits.items():
             if name not in further:
-                raise ValueError(f"[traits.{name}] is no further trait; there are {', '.join(further)}")
+                raise ValueError(f"[traits.{name}] is not an auxiliary trait; there are {', '.join(further)}")
             if further[name].source == "joints":
                 if source.camera or not source.pipe:
                     raise ValueError(f"[traits.{name}] needs a pipe, and takes no camera")

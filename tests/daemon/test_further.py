@@ -1,4 +1,4 @@
-"""Further traits at the real daemon's cameras and pipe."""
+"""Auxiliary traits at the real daemon's cameras and pipe."""
 
 import json
 from concurrent.futures import ThreadPoolExecutor

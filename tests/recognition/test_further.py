@@ -1,4 +1,4 @@
-"""The further traits, each through the one interface."""
+"""The auxiliary traits, each through the one interface."""
 
 import subprocess
 import sys
