@@ -25,6 +25,19 @@ class Descriptors:
     neighbours: NDArray[np.complex64]
 
 
+@dataclass(frozen=True, repr=False)
+class Likeness:
+    """How alike the surroundings are, for each minutia of one print and each of another, over the places both see."""
+
+    flow: NDArray[np.floating]
+    period: NDArray[np.floating]
+    neighbours: NDArray[np.floating]
+
+    def log_odds(self, flow: float, period: float, neighbours: float) -> NDArray[np.float64]:
+        """Roughly the log odds that two minutiae are the same one, given a weight for each of the three measures."""
+        return np.maximum(flow * self.flow + period * self.period + neighbours * self.neighbours, -6, dtype=np.float64)
+
+
 def describe(finger: Print) -> Descriptors:
     minutiae = finger.minutiae
     centre, facing = minutiae[:, 0] + 1j * minutiae[:, 1], np.exp(1j * minutiae[:, 2])
@@ -42,11 +55,10 @@ def describe(finger: Print) -> Descriptors:
     )
 
 
-def similarity(a: Descriptors, b: Descriptors) -> NDArray[np.float64]:
-    """For each minutia of a and each of b, over the places that both see: roughly, the log odds that they are one."""
+def compare(a: Descriptors, b: Descriptors) -> Likeness:
     shared = a.seen @ b.seen.T
     flow = (a.flow @ b.flow.conj().T).real - shared
     period = 2 * a.log_period @ b.log_period.T - a.log_period**2 @ b.seen.T - a.seen @ (b.log_period**2).T
     energy = np.abs(a.neighbours) ** 2 @ b.seen.T + a.seen @ (np.abs(b.neighbours) ** 2).T
     neighbours = 2 * (a.neighbours @ b.neighbours.conj().T).real / (energy + 1)
-    return ((7 * (flow - 0.5) + 20 * (period - 0.1)) / (shared + 4) + 2 * neighbours).astype(np.float64)
+    return Likeness((flow - 0.5) / (shared + 4), (period - 0.1) / (shared + 4), neighbours)

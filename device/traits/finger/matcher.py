@@ -1,29 +1,42 @@
-"""Scores two prints: seed pairs from descriptors, a pairing grown from each, and a charge for what is left over.
+"""Scores two prints. Pairs of minutiae with similar surroundings are the seeds, and a pairing is grown from each.
 
-The score is close to a log likelihood ratio: strangers lie round 0, and grow about e times rarer with each unit.
-The constants were tuned on the FVC sets.
+There are two searches. The first allows for a finger that was dragged on the glass, and its best pairings are judged
+by laying one print over the other (`overlay`). If that finds any evidence, the second assumes little stretch, under
+which the same pairs prove more.
+
+The score is close to a log likelihood ratio: strangers lie round -10, and above 0 they grow about e times rarer with
+each unit. The constants were tuned on the FVC sets.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from device.traits.finger import texture
-from device.traits.finger.descriptors import Descriptors, describe, similarity
+from device.traits.finger import overlay, texture
+from device.traits.finger.descriptors import Descriptors, compare, describe
 from device.traits.finger.extract import Print
 from device.traits.finger.ridges import CELL, Plane
 from device.traits.finger.texture import PHASES
-from device.traits.finger.warp import SUPPLE, Floats, grow, shortlists, wrap
+from device.traits.finger.warp import DRAGGED, SUPPLE, Floats, grow, shortlists, wrap
 
 LOWEST = -30.0
-SEEDS = 24
 MOST_TURN = 1.3  # radians
-TOLL = 0.6  # nats a pair: the descriptors and the places tell partly the same story
+
+DRAGGED_LIKENESS = 3.0, 4.0, 7.0  # weights of flow, period and neighbours; stretch disturbs the first two most
+DRAGGED_SEEDS = 40
+DRAGGED_SLACK = 1.4
+OVERLAID = 3  # how many of the best pairings are judged by overlaying the prints
+
+STRAIGHT_LIKENESS = 7.0, 20.0, 2.0
+STRAIGHT_SEEDS = 24
+TOLL = 0.6  # nats taken off each pair, because its descriptors and its place are partly the same evidence
 MISSING = 0.25  # nats for each clear minutia that the other print should have shown
+SECOND_CHANCE = 0.5  # nats taken off the second search, so that two searches pass no more strangers than it alone would
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,39 +45,105 @@ class Prepared:
 
     print: Print
     descriptors: Descriptors
-    prior: Floats
     log_crowding: Floats
-    """Round each minutia, the density of others that face its way: in a crowd, a chance pair is cheap."""
+    """Round each minutia, the log density of others that face its way. A pair in a crowd is more often chance."""
+
+    @cached_property
+    def straight_prior(self) -> Floats:
+        return SUPPLE.prior(self.print.minutiae)
+
+    @cached_property
+    def dragged_prior(self) -> Floats:
+        return DRAGGED.prior(self.print.minutiae)
+
+    @cached_property
+    def surface(self) -> overlay.Surface:
+        return overlay.surface(self.print, self.log_crowding)
 
 
 @dataclass(frozen=True, repr=False)
 class Match:
+    """The score of two prints, and the minutiae that were paired to reach it."""
+
     score: float
     pairs: NDArray[np.intp]
     """Rows of a minutia of the first print, and its partner in the second."""
+
+
+class Candidates:
+    """What both searches know of each minutia of one print and each of the other, before any are paired."""
+
+    def __init__(self, a: Prepared, b: Prepared) -> None:
+        ours, theirs = a.print.minutiae, b.print.minutiae
+        self.upright = np.cos(theirs[:, 2] - ours[:, None, 2]) > np.cos(MOST_TURN)
+        self._likeness = compare(a.descriptors, b.descriptors)
+        self._texture = np.maximum(texture.evidence(ours[PHASES], theirs[PHASES]), -2.5)
+        self._quality = 0.2 * np.log(ours[:, None, 3] * theirs[:, 3])
+        self._crowding = 0.5 * (a.log_crowding[:, None] + b.log_crowding)
+
+    def weigh(self, weights: tuple[float, float, float], seeds: int) -> tuple[Floats, Floats, NDArray[np.intp]]:
+        """The log odds from the surroundings, the affinity as `grow` takes it, and the flat indices of the seeds."""
+        alike = self._likeness.log_odds(*weights) + self._texture
+        best_first = np.argsort(np.where(self.upright, -alike - self._quality, np.inf), axis=None)
+        return alike, 0.5 * alike + self._quality - self._crowding, best_first[: min(seeds, self.upright.sum())]
 
 
 def prepare(finger: Print) -> Prepared:
     m = finger.minutiae
     near = np.exp(-((m[:, None, 0] - m[:, 0]) ** 2 + (m[:, None, 1] - m[:, 1]) ** 2) / (2 * 25**2))
     crowding = (near * (1 + np.cos(m[:, None, 2] - m[:, 2])) / 2).sum(1) / (2 * np.pi * 25**2)
-    return Prepared(finger, describe(finger), SUPPLE.prior(m), np.log(2e-4 + 0.8 * crowding))
+    return Prepared(finger, describe(finger), np.log(2e-4 + 0.8 * crowding))
 
 
 def match(a: Prepared, b: Prepared) -> Match:
-    ours, theirs = a.print.minutiae, b.print.minutiae
-    if not len(ours) or not len(theirs):
-        return Match(LOWEST, np.zeros((0, 2), np.intp))
-    alike = np.maximum(similarity(a.descriptors, b.descriptors), -6)
-    alike += np.maximum(texture.evidence(ours[PHASES], theirs[PHASES]), -2.5)
-    quality = 0.2 * np.log(ours[:, None, 3] * theirs[:, 3])
-    affinity = 0.5 * alike + quality - 0.5 * (a.log_crowding[:, None] + b.log_crowding) - TOLL
-    upright = np.cos(theirs[:, 2] - ours[:, None, 2]) > np.cos(MOST_TURN)
-    seeds = np.argsort(np.where(upright, -alike - quality, np.inf), axis=None)[: min(SEEDS, upright.sum())]
-    listed = shortlists(affinity, upright)
-    score, partner = _best_pairing(ours, theirs, a.prior, affinity, listed, alike, seeds, a.print.trust, b.print.trust)
+    best = Match(LOWEST, np.zeros((0, 2), np.intp))
+    if not len(a.print.minutiae) or not len(b.print.minutiae):
+        return best
+    candidates = Candidates(a, b)
+    for pairs in dragged_pairings(a, b, candidates):
+        if (score := overlay.measure(a.surface, b.surface, pairs).score()) > best.score:
+            best = Match(score, pairs)
+    if best.score <= 0:
+        return best
+    straight = _straight_match(a, b, candidates)
+    # The overlay is the better guard against strangers, so the second search may at most double its score.
+    score = min(straight.score - SECOND_CHANCE, 2 * best.score)
+    return Match(score, straight.pairs) if score > best.score else best
+
+
+def dragged_pairings(a: Prepared, b: Prepared, candidates: Candidates) -> list[NDArray[np.intp]]:
+    """The few distinct pairings that grow best when much stretch is allowed."""
+    alike, affinity, seeds = candidates.weigh(DRAGGED_LIKENESS, DRAGGED_SEEDS)
+    listed = shortlists(affinity, candidates.upright)
+    partners, evidence = _grow_each(a.print.minutiae, b.print.minutiae, a.dragged_prior, affinity, listed, seeds)
+    distinct = {row.tobytes(): row for row in partners[np.argsort(-evidence - 0.5 * alike.ravel()[seeds])]}
+    return [_pairs(partner) for partner in list(distinct.values())[:OVERLAID]]
+
+
+def _straight_match(a: Prepared, b: Prepared, candidates: Candidates) -> Match:
+    alike, affinity, seeds = candidates.weigh(STRAIGHT_LIKENESS, STRAIGHT_SEEDS)
+    ours, theirs, listed = a.print.minutiae, b.print.minutiae, shortlists(affinity, candidates.upright)
+    score, partner = _best_pairing(
+        ours, theirs, a.straight_prior, affinity - TOLL, listed, alike, seeds, a.print.trust, b.print.trust
+    )
+    return Match(score, _pairs(partner))
+
+
+def _pairs(partner: NDArray[np.intp]) -> NDArray[np.intp]:
     paired = np.flatnonzero(partner >= 0)
-    return Match(score, np.column_stack([paired, partner[paired]]))
+    return np.column_stack([paired, partner[paired]])
+
+
+@njit(cache=True)
+def _grow_each(
+    a: Floats, b: Floats, prior: Floats, affinity: Floats, listed: NDArray, seeds: NDArray
+) -> tuple[NDArray[np.intp], Floats]:
+    partners, evidence = np.empty((len(seeds), len(a)), np.intp), np.empty(len(seeds))
+    for n, seed in enumerate(seeds):
+        partner, evidence[n] = grow(a, prior, b, affinity, listed, seed // len(b), seed % len(b), DRAGGED_SLACK)
+        for i in range(len(a)):
+            partners[n, i] = partner[i]
+    return partners, evidence
 
 
 @njit(cache=True)
