@@ -1,12 +1,10 @@
-"""Lays a probe on a vault by ridge flow alone: the cheap first step, run against every vault.
+"""A vault's ridge flow as a small map, and how well a touch's flow can be fitted to it.
 
-The directions of a vault's points trace the finger's flow, so they are drawn into a small map. A pose puts the middle
-of the probe on one square of that map, at some turn, and is scored by how well the flow agrees at a few spots.
+A pose puts the middle of the touch at some place on the map, at some turn. `sweep` finds rough poses, and `fit`
+refines one, allowing the skin to stretch evenly, and scores it.
 """
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 from numba import njit
@@ -14,64 +12,22 @@ from numpy.typing import NDArray
 
 from device.traits.finger.extract import Print
 from device.traits.finger.ridges import CELL, Plane, at, blur
-from device.traits.finger.warp import Floats
+from device.traits.finger.warp import Floats, wrap
 
 Map = NDArray[np.uint8]
 
 SQUARE = 8  # pixels
-SIDE = 256  # squares in the scratch map: room for the largest mosaic, with the largest probe hanging over its edge
-RIM = 48
+LONGEST = 160  # squares along a side of a map: 65 mm
 LEVELS = 128  # of orientation, in half a turn
 OFF = 255  # the level of a square off the finger
-MOST_TURN = 36  # levels: 50 degrees
-SPOTS = 128
-ANCHORS = 4
-MOVES = ((1, 0), (-1, 0), (SIDE, 0), (-SIDE, 0), (0, 2), (0, -2), (1, 2), (-1, -2), (1, -2), (-1, 2))  # squares, levels
 
-
-def _gains() -> NDArray[np.float32]:
-    """By the difference in levels, the evidence that two flows are one; and none off the finger."""
-    difference = np.minimum(np.arange(LEVELS), LEVELS - np.arange(LEVELS)) * np.pi / LEVELS
-    gain = 1.4 - np.log1p((difference / 0.09) ** 2).clip(max=3.5)
-    return np.concatenate([gain, gain, np.zeros(2 * LEVELS)]).astype(np.float32)
-
-
-GAINS = _gains()
-
-
-@dataclass(frozen=True, repr=False)
-class Stencil:
-    """A probe's flow at SPOTS scattered spots, worked out for every turn. The first ANCHORS spots are far apart."""
-
-    offsets: NDArray[np.int32]
-    """[turn, spot]: from the centre, in the flattened scratch map."""
-    levels: NDArray[np.int32]
-
-
-def stencil(finger: Print, flow: Plane) -> Stencil:
-    row, column = np.nonzero(finger.depth >= min(16, finger.depth.max()))
-    places = (column[::3] + 0.5 + 1j * (row[::3] + 0.5)) * CELL
-    centre = places[np.abs(places - places.mean()).argmin()]
-    places = places[np.abs(places - centre) <= (RIM / 2 - 1) * SQUARE]  # keeps every look-up inside the scratch map
-    spots = places[_scatter(places, centre)]
-    turns = np.arange(-MOST_TURN, MOST_TURN + 1)[:, None]
-    turned = (spots - centre) * np.exp(1j * np.pi * turns / LEVELS) / SQUARE
-    levels = np.rint(np.angle(at(flow, np.column_stack([spots.real, spots.imag]))) * LEVELS / (2 * np.pi)) + turns
-    offsets = np.rint(turned.imag) * SIDE + np.rint(turned.real)
-    return Stencil(offsets.astype(np.int32), (levels % LEVELS).astype(np.int32))
-
-
-@njit(cache=True)
-def _scatter(places: NDArray[np.complex128], centre: complex) -> NDArray[np.intp]:
-    """Farthest-point sampling, with a pull towards the centre that fades: any first few are spread out."""
-    chosen = np.empty(SPOTS, np.intp)
-    from_centre, gap = np.abs(places - centre), np.full(len(places), 1e3)
-    for spot in range(SPOTS):
-        chosen[spot] = np.argmax(gap - from_centre * (1.02 if spot < ANCHORS else 2.0 / spot))
-        for i in range(len(places)):
-            step = places[i] - places[chosen[spot]]
-            gap[i] = min(gap[i], np.sqrt(step.real**2 + step.imag**2), 80.0)
-    return chosen
+SPOTS = 128  # about this many places of a touch are compared in a fit
+STEPS = 3
+STRAIN = 0.055  # the usual stretch or shear between touches
+PRECISION = 1 / np.array([20, 20, 0.3, STRAIN, STRAIN, STRAIN]) ** 2  # of the corrections to x, y, turn and the strains
+INDEPENDENT = 80.0  # how many independent measurements the spots are worth
+# The score's weights, fitted on even-numbered fingers to rank the owner above the strangers most like them.
+SEEN, ERROR, STRAINED, TURNED = 19.5, 14.8, 1.2, 3.8
 
 
 def flow_of(points: Floats) -> NDArray[np.complex64]:
@@ -88,72 +44,93 @@ def flow_of(points: Floats) -> NDArray[np.complex64]:
 
 
 def flow_map(flow: NDArray[np.complex64]) -> Map:
-    flow = flow[: SIDE - 2 * RIM, : SIDE - 2 * RIM]
+    flow = flow[:LONGEST, :LONGEST]
     return np.where(flow == 0, OFF, np.rint(np.angle(flow) * LEVELS / (2 * np.pi)) % LEVELS).astype(np.uint8)
 
 
-def blank() -> NDArray[np.uint16]:
-    return np.full(SIDE * SIDE, 2 * LEVELS, np.uint16)
+class TouchFlow:
+    """A touch's ridge flow. Places are complex numbers of pixels from the middle of the print."""
+
+    def __init__(self, finger: Print, flow: Plane) -> None:
+        inside = finger.depth >= min(12, finger.depth.max())
+        row, column = np.nonzero(inside)
+        cells = (column + 0.5 + 1j * (row + 0.5)) * CELL
+        self._middle = cells[np.abs(cells - cells.mean()).argmin()]
+        self._flow = flow * inside
+        steps = np.arange(-16, 17) * max(np.sqrt(len(cells) / SPOTS), 1) * CELL
+        grid = (steps + 1j * steps[:, None]).ravel()
+        self.spots = grid[self.at(grid) != 0]
+        self.angles = np.angle(self.at(self.spots)).astype(np.float64) / 2
+
+    def at(self, places: NDArray[np.complex128]) -> NDArray:
+        """The flow as complex numbers of twice its angle, and zero off the finger."""
+        moved = places + self._middle
+        return at(self._flow, np.column_stack([moved.real, moved.imag]))
 
 
-@njit(cache=True, inline="always")
-def _agreement(
-    scratch: NDArray, offsets: NDArray, levels: NDArray, base: int, turn: int, first: int, last: int
-) -> float:
-    total = np.float32(0)
-    for spot in range(first, last):
-        level = scratch[np.uint32(base + offsets[turn, spot])]
-        total += GAINS[np.uint32(level + LEVELS - levels[turn, spot])]
-    return float(total)
+@njit(cache=True, fastmath=True)
+def fit(flow: Map, spots: NDArray[np.complex128], angles: Floats, x: float, y: float, turn: float) -> float:
+    """Refines a pose by Gauss-Newton steps, and scores the result: higher is more alike.
+
+    There are six corrections: to x, y and the turn, a change of scale, and the two parts of a shear.
+    """
+    spots, angles = spots * np.exp(1j * turn), angles + turn
+    cos, sin = np.cos(2 * angles), np.sin(2 * angles)
+    change, slope, equations = np.zeros(6), np.empty(7), np.empty((6, 7))
+    for step in range(STEPS + 1):
+        middle = complex(x + change[0], y + change[1])
+        similar, shear = complex(1 + change[3], change[2]), complex(change[4], change[5])
+        seen, error = 0, 0.0
+        for i in range(6):
+            for j in range(6):
+                equations[i, j] = PRECISION[i] * (i == j)
+            equations[i, 6] = PRECISION[i] * change[i]
+        for n, z in enumerate(spots):
+            angle = angles[n] + change[2] - change[4] * sin[n] + change[5] * cos[n]
+            on, off, by_x, by_y = _difference(flow, middle + z * similar + z.conjugate() * shear, angle)
+            if on and step == STEPS:
+                seen, error = seen + 1, error + min(np.log(1 + (off / 0.05) ** 2), 4.5)
+            elif on:
+                slope[0], slope[1], slope[6] = by_x, by_y, off
+                slope[2], slope[3] = by_y * z.real - by_x * z.imag - 1, by_x * z.real + by_y * z.imag
+                slope[4], slope[5] = by_x * z.real - by_y * z.imag + sin[n], by_x * z.imag + by_y * z.real - cos[n]
+                weight = INDEPENDENT / len(spots) / (0.07**2 + off * off)  # spots that disagree count for less
+                for i in range(6):
+                    weighted = weight * slope[i]
+                    for j in range(7):
+                        equations[i, j] += weighted * slope[j]
+        if step < STEPS:
+            _eliminate(equations)
+            for i in range(6):
+                change[i] -= equations[i, 6] / equations[i, i]
+    strain = (change[3] ** 2 + change[4] ** 2 + change[5] ** 2) / STRAIN**2
+    return (SEEN * seen - ERROR * error) / len(spots) - STRAINED * strain - TURNED * (turn + change[2]) ** 2
+
+
+@njit(cache=True, fastmath=True, inline="always")
+def _difference(flow: Map, place: complex, angle: float) -> tuple[bool, float, float, float]:
+    """Whether a place is on the finger, how far the flow there is from `angle`, and its slopes along x and y."""
+    x, y = place.real / SQUARE - 0.5, place.imag / SQUARE - 0.5
+    if not (0 <= x < flow.shape[1] - 1 and 0 <= y < flow.shape[0] - 1):
+        return False, 0.0, 0.0, 0.0
+    row, column = int(y), int(x)
+    a, b, c, d = flow[row, column], flow[row, column + 1], flow[row + 1, column], flow[row + 1, column + 1]
+    right, down = _radians_apart(b, a), _radians_apart(c, a)
+    x, y, twist = x - column, y - row, _radians_apart(d, a) - right - down
+    off = wrap(2 * (a * np.pi / LEVELS + x * right + y * down + x * y * twist - angle)) / 2
+    return max(a, b, c, d) != OFF, off, (right + y * twist) / SQUARE, (down + x * twist) / SQUARE
 
 
 @njit(cache=True)
-def _paint(scratch: NDArray, flow: Map, wipe: bool) -> None:
-    for row in range(flow.shape[0]):
-        for column in range(flow.shape[1]):
-            off = wipe or flow[row, column] == OFF
-            scratch[(row + RIM) * SIDE + column + RIM] = 2 * LEVELS if off else flow[row, column]
+def _radians_apart(level: int, other: int) -> float:
+    return float(((np.intp(level) - np.intp(other) + LEVELS // 2) & (LEVELS - 1)) - LEVELS // 2) * (np.pi / LEVELS)
 
 
 @njit(cache=True, fastmath=True)
-def best_pose(flow: Map, offsets: NDArray, levels: NDArray, scratch: NDArray) -> float:
-    """The best agreement found. Tries each anchor on every other square, and climbs from its best.
-
-    A pose is dropped as soon as its first few spots fall well short of another's.
-    """
-    _paint(scratch, flow, False)
-    overall = -1e9
-    for anchor in range(ANCHORS):
-        best, bar, best_base, best_turn = -1e9, -1e9, -1, 0
-        for row in range(anchor & 1, flow.shape[0], 2):
-            for column in range(anchor >> 1 & 1, flow.shape[1], 2):
-                turn = (np.intp(flow[row, column]) - levels[0, anchor]) % LEVELS
-                if flow[row, column] == OFF or turn > 2 * MOST_TURN:
-                    continue
-                base = (row + RIM) * SIDE + column + RIM - offsets[turn, anchor]
-                glance = _agreement(scratch, offsets, levels, base, turn, 0, 14)
-                if glance > bar:
-                    bar = max(bar, glance - 6)
-                    score = glance + _agreement(scratch, offsets, levels, base, turn, 14, 48)
-                    if score > best:
-                        best, best_base, best_turn = score, base, turn
-        if best_base >= 0 and best * SPOTS / 48 > overall - 40:
-            overall = max(overall, _climb(scratch, offsets, levels, best_base, best_turn))
-    _paint(scratch, flow, True)
-    return overall
-
-
-@njit(cache=True, fastmath=True)
-def _climb(scratch: NDArray, offsets: NDArray, levels: NDArray, base: int, turn: int) -> float:
-    best = _agreement(scratch, offsets, levels, base, turn, 0, SPOTS)
-    for _ in range(4):
-        before = best
-        for shift, twist in MOVES:
-            moved = base + shift
-            if 0 <= turn + twist <= 2 * MOST_TURN and RIM // 2 * SIDE < moved < (SIDE - RIM // 2) * SIDE:
-                score = _agreement(scratch, offsets, levels, moved, turn + twist, 0, SPOTS)
-                if score > best:
-                    best, base, turn = score, moved, turn + twist
-        if best == before:
-            break
-    return best
+def _eliminate(equations: Floats) -> None:
+    """Gauss-Jordan elimination, in place. numba's own solver would load scipy into the daemon."""
+    for i in range(len(equations)):
+        for j in range(len(equations)):
+            factor = equations[j, i] / equations[i, i] * (j != i)
+            for k in range(equations.shape[1]):
+                equations[j, k] -= factor * equations[i, k]

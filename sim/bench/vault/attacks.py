@@ -22,6 +22,7 @@ from device.traits.base import Enrolment, Unusable
 from device.traits.face.commitment import POINTS
 from device.traits.finger import chaff, pose, texture
 from device.traits.finger.extract import Print
+from device.traits.finger.index import FlowSearch
 from device.traits.finger.mosaic import mosaic
 from device.traits.finger.trait import Touch
 from device.vault.lock import EFFORT, lock, unlock
@@ -160,13 +161,13 @@ def _costs(name: str, subjects: sets.Subjects) -> list[str]:
 def _linking(subjects: sets.Subjects) -> float:
     """By ridge flow alone, between vaults made from different touches."""
     halves = [[_points(touches[half::2][:3]) for touches in subjects] for half in (0, 1)]
-    maps, scratch = [pose.flow_map(pose.flow_of(chaff.unpack(helper))) for helper, _ in halves[0]], pose.blank()
+    maps = [pose.flow_map(pose.flow_of(chaff.unpack(helper))) for helper, _ in halves[0]]
     scores = []
     for helper, _ in halves[1]:
         flow = pose.flow_of(chaff.unpack(helper)).repeat(2, axis=0).repeat(2, axis=1)
         inside = (flow != 0).astype(np.float32)
-        stencil = pose.stencil(Print(np.zeros((0, 4)), inside, inside, inside), flow)
-        scores.append([pose.best_pose(other, stencil.offsets, stencil.levels, scratch) for other in maps])
+        search = FlowSearch(Print(np.zeros((0, 4)), inside, inside, inside), flow)
+        scores.append([search.closely(other) for other in maps])
     same = np.eye(len(scores), dtype=bool)
     return equal_error_rate(np.array(scores)[same], np.array(scores)[~same])
 
