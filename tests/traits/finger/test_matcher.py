@@ -37,10 +37,9 @@ def scores(prints):
     return every.diagonal(), every[~np.eye(len(every), dtype=bool)]
 
 
-def test_a_dragged_finger_scores_above_every_stranger_and_mostly_above_the_floor(scores):
-    owners, strangers = scores
-    assert owners.min() > strangers.max()
-    assert np.mean(owners > FLOOR) >= 0.8
+def test_a_dragged_finger_scores_above_the_floor(scores):
+    owners, _ = scores
+    assert owners.min() > FLOOR
 
 
 def test_allowing_for_drag_leaves_strangers_under_the_tail_that_policies_assume(scores):
