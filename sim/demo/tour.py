@@ -14,6 +14,7 @@ import numpy as np
 
 from device.errors import DoorvaultError
 from device.schema.enrolment import EnrolmentRequest
+from device.schema.events import Event
 from device.traits.face import models
 from firmware_bridge.base import Image
 from sim.demo import cast
@@ -37,28 +38,28 @@ GOOD_TRIES, POOR_TRIES = 8, 40
 class Result:
     """How one visit of the tour ended."""
 
-    event: dict[str, Any]
+    event: Event
     pulse: float | None
     """How long the strike was released, if it was."""
 
     @property
     def granted(self) -> bool:
-        return self.event["kind"] == "granted"
+        return self.event.kind == "granted"
 
     @property
     def used_face(self) -> bool:
-        return "face" in self.event.get("traits", ())
+        return "face" in self.event.traits
 
     @property
     def rescued(self) -> bool:
         """The whole touch was judged and was not enough, and the face then was."""
-        judged = [step["step"] for step in self.event.get("steps", ()) if step["result"] != "unusable"]
+        judged = [step.step for step in self.event.steps if step.result != "unusable"]
         return self.granted and judged[-2:] == ["finger", "face"]
 
     def __str__(self) -> str:
         if self.granted:
-            return f"granted to {self.event['person']} on {' + '.join(self.event['traits'])}"
-        return f"{self.event['kind']}: {self.event['reason']}"
+            return f"granted to {self.event.person} on {' + '.join(self.event.traits)}"
+        return f"{self.event.kind}: {self.event.reason}"
 
 
 def show(data: Path | None, say: Say, tell: Say) -> None:
@@ -134,19 +135,19 @@ def graze(touch: Image, share: float) -> Image:
 
 def _visit(site: SimulatedDoor, visitor: Visitor) -> Result:
     rig, changes = site.rig, len(site.rig.lock_history)
-    event = site.visit(visitor.touches, visitor.face)
-    if event["kind"] == "granted":
+    event = Event.model_validate(site.visit(visitor.touches, visitor.face))
+    if event.kind == "granted":
         rig.wait_until(lambda: len(rig.lock_history) >= changes + 2, what="the strike to be released and locked again")
     times = [at for at, _ in rig.lock_history[changes:]]
-    if times and (visitor.name is None or event["person"] != visitor.name):
-        raise DoorvaultError(f"wrong grant: {visitor.name or 'a stranger'} was let in as {event['person']}")
+    if times and (visitor.name is None or event.person != visitor.name):
+        raise DoorvaultError(f"wrong grant: {visitor.name or 'a stranger'} was let in as {event.person}")
     return Result(event, times[1] - times[0] if times else None)
 
 
 def _report(result: Result, say: Say) -> None:
-    steps = result.event.get("steps", [])
+    steps = result.event.steps
     for step in steps:
-        path = result.event["path"] if step is steps[-1] else step.get("path")
-        say(f"   {step['step']:17} {step['ms']:4} ms   {' -> '.join(path or [step['result']])}")
+        path = result.event.path if step is steps[-1] else step.path
+        say(f"   {step.step:17} {step.ms:4} ms   {' -> '.join(path or [step.result])}")
     strike = f"strike released for {result.pulse:.1f} s" if result.pulse else "strike stayed locked"
-    say(f"   => {result}; {result.event.get('ms', 0)} ms from the touch; {strike}")
+    say(f"   => {result}; {result.event.ms or 0} ms from the touch; {strike}")

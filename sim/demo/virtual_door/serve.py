@@ -68,4 +68,4 @@ def _populate(site: SimulatedDoor, visits: Visits, say: Say, tell: Say) -> None:
             request = EnrolmentRequest(name=name, changes=PersonChanges(groups=["default"]))
             say(f"enrolled {name}: {', '.join(door.enrolment.from_samples(request, samples).traits)}")
     for who in ("resident-1", "stranger"):
-        say(f"{who} touches: {Result(visits.visit(who, 'good', 'own').event.as_json(), None)}")
+        say(f"{who} touches: {Result(visits.visit(who, 'good', 'own').event, None)}")
