@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ from sim.simulated_door import SimulatedDoor
 from sim.synthetic.bodies import vein
 from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
+from tests.service.helpers import enrol, everyone, id_of
 
 PASSPHRASE = "five wörds chosen at random"
 
@@ -44,13 +46,13 @@ def door(tmp_path, drive):
 def act(folder, what, *people):
     with connect(folder, write=True) as service:
         for name in people:
-            getattr(service, what)(name)
+            getattr(service.people, what)(name if what == "add" else id_of(service, name))
 
 
 def names(folder):
     with connect(folder, write=False) as service:
-        service.verify_log()
-        return [person["name"] for person in service.people()]
+        service.log.verify()
+        return [person.name for person in everyone(service)]
 
 
 def record_of(folder, name):
@@ -86,11 +88,13 @@ def test_a_new_device_needs_only_the_passphrase(door, drive, new):
 
 def test_revocations_come_from_newer_backups_whatever_their_passphrase(door, drive, new):
     act(door, "revoke", "p01")
+    time.sleep(1)  # The report gives its times in whole seconds.
     backup.set_up(door, drive, "another passphrase altogether", same_disk=True)
     act(door, "revoke", "p02")
     done = restore(new, first(drive), PASSPHRASE, "file")
     assert names(new) == ["p02", "p03"] and done.revoked == ["p01"]
-    assert done.unknown[0][0] == Plan.load(door.backup_plan).last > done.made
+    known_until, made = (datetime.fromisoformat(text).timestamp() for text in (done.unknown[0][0], done.made))
+    assert known_until == int(Plan.load(door.backup_plan).last) > made
     # The restored store knows no more than the backups did, and does not claim to.
     assert restore(new, first(drive), PASSPHRASE, "file", replace=True).unknown == done.unknown
 
@@ -114,20 +118,20 @@ def test_revocations_of_later_people_outlive_a_restore(door, drive, tmp_path):
 def test_access_that_was_taken_away_does_not_come_back(door, drive, new, witness):
     with connect(door, write=True) as service:
         for name, number in (("p01", "11111111"), ("p03", "33333333")):
-            service.issue_fob(name, number)
-            service.issue_code(name)
+            service.people.issue_fob(id_of(service, name), number)
+            service.people.issue_code(id_of(service, name))
         old = backup.back_up(door)
-        service.withdraw("p01", "fob")
-        service.issue_code("p01")
-        service.amend("p02", {"suspended": True, "ends": "2030-01-01", "groups": []})
+        service.people.withdraw(id_of(service, "p01"), "fob")
+        service.people.issue_code(id_of(service, "p01"))
+        service.people.amend(id_of(service, "p02"), {"suspended": True, "ends": "2030-01-01", "groups": []})
     target = door if witness == "store" else new
     if witness == "newer backup":
         backup.back_up(door)
     assert restore(target, old, PASSPHRASE, "file", replace=True).restricted == ["p01", "p02"]
     with connect(target, write=False) as service:
-        p01, p02, p03 = service.people()
-    assert not p01["fob"] and not p01["code"] and p03["fob"] and p03["code"] and p03["groups"]
-    assert (p02["suspended"], p02["ends"], p02["groups"]) == (True, "2030-01-01", [])
+        p01, p02, p03 = everyone(service)
+    assert not p01.fob and not p01.code and p03.fob and p03.code and p03.groups
+    assert (p02.suspended, p02.ends, p02.groups) == (True, "2030-01-01", [])
 
 
 def test_a_withdrawn_face_or_further_trait_is_erased_again(door, drive):
@@ -135,10 +139,10 @@ def test_a_withdrawn_face_or_further_trait_is_erased_again(door, drive):
     touches, pictures = [Finger(1).impression(n) for n in range(4)], [portrait(0, n) for n in range(3)]
     veins = {"vein": [vein.sample(1, 0)]}
     with connect(door, write=True) as service:
-        service.enrol("p01", {"finger": [*map(Sample, touches)], "face": [*map(Sample, pictures)], **veins})
+        enrol(service, "p01", {"finger": [*map(Sample, touches)], "face": [*map(Sample, pictures)], **veins})
         backup.back_up(door)
-        service.withdraw("p01", "face")
-        service.withdraw("p01", "vein")
+        service.people.withdraw(id_of(service, "p01"), "face")
+        service.people.withdraw(id_of(service, "p01"), "vein")
     withdrawn = record_of(door, "p01")
     restore(door, drive, PASSPHRASE, "file", replace=True)
     assert record_of(door, "p01") == withdrawn

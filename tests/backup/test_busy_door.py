@@ -10,6 +10,7 @@ from device.backup import create as backup
 from device.backup import dump as backup_dump
 from device.backup.restore import restore
 from device.errors import DoorvaultError
+from device.schema.events import EventDetail
 from device.service.connect import connect
 from device.store.folder import Folder
 from device.store.store import Store
@@ -26,7 +27,7 @@ def store(tmp_path):
                 store.people.save(person := store.people.new(f"p{number:02}"))
                 store.people.set_record(person.id, b"first")
                 for _ in range(100):
-                    store.audit.append("granted", person.id, {"reason": "x" * 500})
+                    store.audit.append("granted", person.id, EventDetail(reason="x" * 500))
         store.database.run("PRAGMA busy_timeout=0")  # A write fails if the backup holds a lock.
         yield store
 
@@ -48,7 +49,7 @@ def test_a_write_after_every_part_neither_waits_nor_tears_the_backup(store, new,
                 store.people.save(added := store.people.new(f"new {number}"))
                 store.people.set_record(added.id, b"new")
                 store.audit.append("added", added.id)
-                store.audit.prune(before=0, keep=5990 - 10 * number)
+                store.audit.prune(keep=5990 - 10 * number)
             states[store.audit.verify().last] = contents(store.folder)
     assert restore(new, drive / "a.backup", PASSPHRASE, "file").warnings == []
     restored = contents(new)
@@ -60,8 +61,8 @@ def test_a_download_holds_one_batch_at_a_time(store, monkeypatch):
     monkeypatch.setattr(backup_dump, "EVENTS_A_BATCH", 50)
     with connect(store.folder, write=True) as door:
         tracemalloc.start()
-        door.begin_download(PASSPHRASE)
-        size = sum(map(len, iter(door.download_part, b"")))
+        door.backups.begin_download(PASSPHRASE)
+        size = sum(map(len, iter(door.backups.download_part, b"")))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert size > 3_000_000 and peak < size / 3

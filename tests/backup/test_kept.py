@@ -24,5 +24,5 @@ def test_nobody_enrols_again(name, tmp_path):
     person, recogniser = store.people.named("p01").id, load_recogniser(None)
     recogniser.add(person, store.people.record(person))
     store.close()
-    verdicts = (recogniser.visit().offer("finger", Sample(Finger(1).impression(touch))) for touch in range(4, 12))
+    verdicts = (recogniser.attempt().offer("finger", Sample(Finger(1).impression(touch))) for touch in range(4, 12))
     assert any(verdict.person == person for verdict in verdicts)

@@ -4,14 +4,17 @@ import csv
 import io
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 
+import click
 import pytest
 from PIL import Image
 
+from device import cli
 from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
 
@@ -144,3 +147,8 @@ def test_the_demo_shows_its_four_visits_in_a_folder_of_its_own(tmp_path):
     assert "=> granted to resident-1 on finger + face;" in scenes[2]
     assert all("=> refused" in scene and "strike stayed locked" in scene for scene in scenes[3:5])
     assert not (tmp_path / "untouched").exists()
+
+
+def test_help_lists_every_command_exactly_once(tmp_path):
+    listed = re.findall(r"(?m)^  ([a-z][a-z-]*)  ", doorvault(tmp_path, "--help").stdout)
+    assert len(listed) > 30 and sorted(listed) == sorted(cli.doorvault.list_commands(click.Context(cli.doorvault)))

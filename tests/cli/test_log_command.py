@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from device.service.event_kinds import known_kinds
 
 import device
 from device.cli.log import log
 from device.cli.person_fields import disclose
+from device.schema.events import Kind
 from device.settings import TEMPLATE
 
 
@@ -55,4 +55,9 @@ def test_the_log_can_be_read_while_the_settings_cannot(run, folder):
 def test_every_kind_that_the_source_names_is_listed():
     writes = re.compile(r'(?:\b_log|\b_?note|\bNote|\b_save|\b_put_group|audit\.append)\(\s*"([a-z-]+)"')
     written = {kind for path in Path(device.__file__).parent.rglob("*.py") for kind in writes.findall(path.read_text())}
-    assert len(written) > 40 and written - known_kinds() == set()
+    named = {
+        name
+        for path in Path(device.__file__).parent.rglob("*.py")
+        for name in re.findall(r"\bKind\.([A-Z_]+)", path.read_text())
+    }
+    assert len(named) > 40 and named <= Kind.__members__.keys() and written <= set(map(str, Kind))

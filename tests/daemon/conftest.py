@@ -11,6 +11,7 @@ from sim.hardware import Rig
 from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
+from tests.service.helpers import enrol
 
 SETTINGS = {
     "door": {"unlock_seconds": 0.2, "face_seconds": 0.5, "touch_seconds": 0.5, "held_open_seconds": 1},
@@ -29,7 +30,7 @@ class Resident:
 
     def enrol(self, site, replace=False, **more):
         with site.service(write=True) as door:
-            return door.enrol(self.name, {"finger": [Sample(self.touch()) for _ in range(4)], **more}, replace)
+            return enrol(door, self.name, {"finger": [Sample(self.touch()) for _ in range(4)], **more}, replace=replace)
 
     def enter(self, site):
         """Chaff is random and some touches are poor, so like anyone they try again."""

@@ -10,6 +10,7 @@ from datetime import datetime
 
 from device.service.connect import connect
 from firmware_bridge.base import Cue, Output
+from tests.service.helpers import id_of
 
 DUBLIN = {"time_zone": "Europe/Dublin"}
 
@@ -26,8 +27,7 @@ def run(site, *arguments):
 
 def keyholder(site, name, **terms):
     with site.service(write=True) as door:
-        door.add(name, terms)
-        return door.issue_code(name)
+        return door.people.issue_code(door.people.add(name, terms).id)
 
 
 def restart(site, meanwhile=lambda: None):
@@ -46,19 +46,23 @@ def test_entry_outside_permitted_hours(make_site, resident):
     site.rig.clocks.set(irish_summer("05T18:30"))  # a Monday
     site.start()
     with site.service() as door:
-        door.add_group("office", "mon-fri 08:00-18:00")
-        door.amend(resident.name, {"groups": ["Office"]})
-        code = door.issue_code(resident.name)
+        door.rules.add_group("office", "mon-fri 08:00-18:00")
+        door.people.amend(id_of(door, resident.name), {"groups": ["Office"]})
+        code = door.people.issue_code(id_of(door, resident.name))
         for event in (resident.enter(site), site.type(code)):
             assert (event["person"], event["reason"]) == (resident.name, "outside the person's hours")
         assert site.rig.unlocks == 0
-        door.change_group("office", "mon-fri 08:00-19:00")
+        door.rules.change_group("office", "mon-fri 08:00-19:00")
         assert resident.enter(site)["kind"] == site.type(code)["kind"] == "granted"
         for change, undo, reason in (
-            (lambda: door.add_holidays(["5 July 2027"]), lambda: door.delete_holiday("2027-07-05"), "holiday"),
-            (lambda: door.set_lockdown(True), lambda: door.set_lockdown(False), "locked down"),
+            (
+                lambda: door.rules.add_holidays(["5 July 2027"]),
+                lambda: door.rules.delete_holiday("2027-07-05"),
+                "holiday",
+            ),
+            (lambda: door.lock.lock_down(), lambda: door.lock.end_lockdown(), "locked down"),
             (lambda: run(site, "suspend", resident.name), lambda: run(site, "resume", resident.name), "suspended"),
-            (lambda: door.delete_group("office"), lambda: door.add_group("office", "always"), "no group"),
+            (lambda: door.rules.delete_group("office"), lambda: door.rules.add_group("office", "always"), "no group"),
         ):
             change()
             assert reason in site.type(code)["reason"]
@@ -71,7 +75,7 @@ def test_clock_stuck_in_1970_without_a_network(make_site):
     site = make_site(door=DUBLIN)
     rig = site.rig
     with site.service(write=True) as door:
-        door.add_group("office", "mon-fri 08:00-18:00")
+        door.rules.add_group("office", "mon-fri 08:00-18:00")
     codes = [
         keyholder(site, "current", groups=["default"], starts="2026-07-06", ends="2027-07-05"),
         keyholder(site, "expired", groups=["default"], ends="2027-07-04"),
@@ -108,7 +112,7 @@ def test_unlock_hold_open_and_lockdown_last_and_say_who(make_site):
     assert "not running" in site.command("unlock").stderr
     restart(site)
     with connect(site.folder, write=True, account="owner-1") as door:
-        door.unlock()
+        door.lock.unlock()
     rig.wait_until(lambda: rig.unlocks == 1 and not rig.unlocked)
     (event,) = site.events("unlocked")
     assert (event["by"], event["account"]) == (pwd.getpwuid(os.getuid()).pw_name, "owner-1")
@@ -132,7 +136,7 @@ def test_fobs_and_codes_need_no_worker_and_have_limits_of_their_own(make_site, r
     site = make_site(recognition={"policy": "missing.json"})
     code = keyholder(site, "p01")
     with site.service(write=True) as door:
-        door.issue_fob("p01", "04:a2:5b:19")
+        door.people.issue_fob(id_of(door, "p01"), "04:a2:5b:19")
     restart(site)
     assert site.type("04A25B19")["kind"] == "refused", "a fob's number, which is no secret, is not a code"
     assert site.type(code)["traits"] == ["code"]
@@ -167,7 +171,7 @@ def test_an_old_scan_does_not_reopen_the_door(make_site):
 def test_damage_to_a_rule_shuts_only_what_it_governed_and_an_overdue_backup_is_an_alarm(make_site):
     site = make_site()
     with site.service(write=True) as door:
-        door.add_group("office", "always")
+        door.rules.add_group("office", "always")
     member, other = keyholder(site, "p01", groups=["office"]), keyholder(site, "p02", groups=["default"])
     with closing(sqlite3.connect(site.folder.database)) as database, database:
         database.execute("UPDATE rules SET value = x'00'")

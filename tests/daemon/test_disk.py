@@ -72,8 +72,7 @@ def main(trouble, home):
     mount("-t", "tmpfs", "-o", "size=1m,mode=700", "disk", home / "state")
     with Rig() as rig, SimulatedDoor(home, rig, door={"unlock_seconds": 0.2}) as site:
         with site.service(write=True) as door:
-            door.add("p01")
-            code = door.issue_code("p01")
+            code = door.people.issue_code(door.people.add("p01").id)
         {"full": full, "read_only": read_only}[trouble](site, code)
         rig.wait_until(lambda: site.events("exit") and site.status().get("alarms") == {}, what="recovery")
         assert not site.events("granted") and site.type(code)["kind"] == "granted"

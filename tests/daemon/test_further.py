@@ -3,7 +3,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -14,6 +13,7 @@ from device.store.store import Store
 from device.traits.base import Sample
 from sim.simulated_door import VISIT_KINDS
 from sim.synthetic.bodies import activity, gait, palm
+from tests.service.helpers import enrol
 
 BODIES = {"gait": gait, "activity": activity}
 
@@ -25,15 +25,15 @@ def test_someone_without_a_usable_finger_enrols_a_palm_and_comes_in_by_it(make_s
     site.start()
     with site.service(write=True) as door:
         with pytest.raises(DoorvaultError, match="needs a PIN"):
-            door.enrol("hand", {"palm": [palm.sample(1, take) for take in range(4)]})
-        token = door.begin_sitting("hand", False, {"member": "7"}, {"new_pin": "2468"})["token"]
+            enrol(door, "hand", {"palm": [palm.sample(1, take) for take in range(4)]})
+        door.enrolment.begin({"name": "hand", "changes": {"member": "7"}, "new_pin": "2468"}, ["palm"])
         for take in range(4):
             site.rig.show(palm.sample(1, take).pixels)
-            door.capture(token, "palm")
-        assert door.enrol_sitting(token)["traits"] == ["palm"]
+            assert door.enrolment.step().advice is None
         site.rig.show(None)
         frames = site.rig.camera.frames
         site.rig.wait_until(lambda: site.rig.camera.frames > frames + 4)
+        assert door.enrolment.step().saved.traits == ["palm"]
     assert not site.events(*VISIT_KINDS)
 
     def show(subject, take, pin="2468"):
@@ -64,7 +64,7 @@ def test_someone_without_a_usable_finger_enrols_a_palm_and_comes_in_by_it(make_s
 def test_a_palm_that_was_enrolled_without_a_pin_goes_on_working_and_is_listed(make_site, tmp_path):
     site = make_site()
     with closing(Store(site.folder, writable=True)) as store, store.transaction():
-        store.people.save(person := replace(store.people.new("hand"), traits=["palm"]))
+        store.people.save(person := store.people.new("hand").changed(traits=["palm"]))
         samples = {"palm": [palm.sample(1, take) for take in range(4)]}
         store.people.set_record(person.id, load_recogniser(None).enrol(person.id, samples))
     for subject in (1, 2):
@@ -84,7 +84,7 @@ def test_the_walk_and_the_reach_before_a_touch_are_there_when_the_tree_asks(make
     site.start()
     with site.service(write=True) as door:
         clips = {name: [body.sample(1, take) for take in range(3)] for name, body in BODIES.items()}
-        door.enrol(neighbour.name, {"finger": [Sample(neighbour.touch()) for _ in range(4)], **clips}, True)
+        enrol(door, neighbour.name, {"finger": [Sample(neighbour.touch()) for _ in range(4)], **clips}, replace=True)
 
     def approach(take):
         walk, reach, touch = gait.sample(1, take), activity.sample(1, take), neighbour.touch()

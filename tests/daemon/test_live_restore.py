@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from device.console.accounts import Accounts
 from device.console.app import create_app
+from tests.service.helpers import everyone, id_of
 
 SECRETS = {"password": "correct horse battery", "passphrase": "five words that nobody guesses"}
 
@@ -32,7 +33,7 @@ def test_the_door_carries_on_with_the_restored_store(site, resident, neighbour, 
     content = client.post("/api/backup/download", json=body, buffered=True).data
     stranger.enrol(site)
     with site.service(write=True) as door:
-        door.revoke(neighbour.name)
+        door.people.revoke(id_of(door, neighbour.name))
     report = client.post("/api/backup/check", data=SECRETS | {"file": (io.BytesIO(content), "a.backup")}).json
     assert (report["people"], report["revoked"], report["unknown"]) == (1, [neighbour.name], [])
     assert [event["account"] for event in site.events("backup-downloaded", "backup-checked")] == ["p01", "p01"]
@@ -60,7 +61,7 @@ def test_the_door_carries_on_with_the_restored_store(site, resident, neighbour, 
     assert [site.visit([person.touch()])["kind"] for person in (neighbour, stranger)] == ["refused", "refused"]
     assert [event["account"] for event in site.events("restored")] == ["p01"] and site.events("exit")
     with site.service() as door:
-        assert door.verify_log() and [person["name"] for person in door.people()] == [resident.name]
+        assert door.log.verify() and [person.name for person in everyone(door)] == [resident.name]
     assert site.status()["pid"] == pid and "store" not in site.status()["alarms"]
     for path in [site.output, *site.folder.root.iterdir()]:
         assert not path.is_file() or SECRETS["passphrase"].encode() not in path.read_bytes()
@@ -68,16 +69,18 @@ def test_the_door_carries_on_with_the_restored_store(site, resident, neighbour, 
 
 def test_a_restore_neither_revives_a_hold_nor_ends_a_lockdown(site):
     with site.service(write=True) as door:
-        door.hold_open(600)
+        door.lock.hold_open(600)
         site.rig.wait_until(lambda: site.rig.unlocked)
-        door.begin_download(SECRETS["passphrase"])
-        content = b"".join(iter(door.download_part, b""))
-        door.end_hold()
-        door.set_lockdown(True)
+        door.backups.begin_download(SECRETS["passphrase"])
+        content = b"".join(iter(door.backups.download_part, b""))
+        door.lock.end_hold()
+        door.lock.lock_down()
         site.rig.wait_until(lambda: not site.rig.unlocked)
         unlocks = site.rig.unlocks
-        door.upload_part(content)
-        report = door.restore_upload(door.check_upload(SECRETS["passphrase"])["confirm"], SECRETS["passphrase"])
-        assert "locked down" in " ".join(report["kept"]) and door.mode()["lockdown"]
-        door.set_lockdown(False)
-        assert door.mode()["held_open"] is None and site.rig.unlocks == unlocks
+        door.backups.upload_part(content)
+        report = door.backups.restore_upload(
+            door.backups.check_upload(SECRETS["passphrase"]).confirm, SECRETS["passphrase"]
+        )
+        assert "locked down" in " ".join(report.kept) and door.lock.mode().lockdown
+        door.lock.end_lockdown()
+        assert door.lock.mode().held_open is None and site.rig.unlocks == unlocks

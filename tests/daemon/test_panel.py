@@ -14,6 +14,7 @@ from device.errors import DoorvaultError
 from device.traits.base import Sample
 from firmware_bridge.base import Cue, Input, Output
 from firmware_bridge.wiegand import Card
+from tests.service.helpers import enrol
 
 ADDRESS, KEY, OTHER_KEY = 7, bytes(range(1, 17)), bytes(range(2, 18))
 CARD = "37:4242:314159"
@@ -58,7 +59,7 @@ def reader(make_site, bus, resident):
     site = make_site(faces=True, panel={"port": bus.path, "address": ADDRESS})
     site.start()
     with site.service(write=True) as door:
-        door.enrol(resident.name, {"proof": [Sample(resident.touch()) for _ in range(2)]}, True, None, {"card": CARD})
+        enrol(door, resident.name, {"proof": [Sample(resident.touch()) for _ in range(2)]}, card=CARD)
     return site
 
 
@@ -101,7 +102,7 @@ def test_a_paired_panel_gets_the_card_and_drives_the_light_and_buzzer(reader, bu
         secured(site, panel)
         assert not any(isinstance(event, events.CardRead) for event in iter(lambda: panel.get_event(ADDRESS, 1), None))
     with site.service(write=True) as door, pytest.raises(DoorvaultError, match="panel works the lock"):
-        door.unlock()
+        door.lock.unlock()
     site.stop()
     stored = b"".join(path.read_bytes() for path in site.folder.root.iterdir() if path.is_file())
     kept = stored + site.output.read_bytes()
@@ -113,7 +114,7 @@ def test_outside_pairing_neither_the_default_key_nor_another_nor_plain_text_is_s
     site = reader
     assert "neither zeros" in site.command("pair", "--key", typed=bytes(range(0x30, 0x40)).hex()).stderr
     with site.service(write=True) as door:
-        door.pair(KEY)
+        door.lock.pair(KEY)
     site.stop()
     site.start()
     for key, flags in [(OTHER_KEY, [osdp.LibFlag.InstallMode]), (None, [])]:

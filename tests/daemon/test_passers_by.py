@@ -3,6 +3,7 @@
 import numpy as np
 
 from firmware_bridge.base import Cue
+from tests.service.helpers import id_of
 
 FOB = "0009549657"
 
@@ -31,9 +32,9 @@ def test_dead_fobs_and_stray_keys_do_not_shut_out_a_valid_fob_and_its_number_can
     site = make_site()
     site.configure(keypad={"fobs": site.rig.keypad_path})
     with site.service(write=True) as door:
-        door.add("p01")
-        door.issue_fob("p01", FOB)
-        code = door.issue_code("p01")
+        door.people.add("p01")
+        door.people.issue_fob(id_of(door, "p01"), FOB)
+        code = door.people.issue_code(id_of(door, "p01"))
     site.start(wait=False)
     site.rig.wait_until(lambda: site.status()["running"])
     assert [site.type("0001111111", fob=True)["reason"] for _ in range(8)] == ["no such fob"] * 8

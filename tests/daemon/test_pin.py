@@ -11,6 +11,7 @@ from device.errors import DoorvaultError
 from device.traits.base import Sample
 from firmware_bridge.base import Cue, Output
 from sim.synthetic.prints import Finger
+from tests.service.helpers import enrol, id_of
 
 
 def claim(site, number, pin):
@@ -27,13 +28,13 @@ def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(ma
     samples = {"proof": [Sample(resident.touch()) for _ in range(2)]}
     samples["duress"] = [Sample(other.impression(n)) for n in range(4)]
     with site.service(write=True) as door:
-        for terms, pin, cause in [(None, "481516", "member number"), ({"member": "17"}, "12", "4 to 8 digits")]:
+        for terms, pin, cause in [({}, "481516", "member number"), ({"member": "17"}, "12", "4 to 8 digits")]:
             with pytest.raises(DoorvaultError, match=cause):
-                door.enrol(resident.name, samples, True, terms, {"new_pin": pin})
-        assert door.enrol(resident.name, samples, True, {"member": "17"}, {"new_pin": "481516"})["pin"]
+                enrol(door, resident.name, samples, changes=terms, new_pin=pin)
+        assert enrol(door, resident.name, samples, changes={"member": "17"}, new_pin="481516").pin
         with pytest.raises(DoorvaultError, match="member number"):
-            door.amend(resident.name, {"member": None})
-        code = door.issue_code(neighbour.name)
+            door.people.amend(id_of(door, resident.name), {"member": None})
+        code = door.people.issue_code(id_of(door, neighbour.name))
 
     def visit(number, pin, touches):
         claim(site, number, pin)
@@ -68,7 +69,7 @@ def test_a_pin_cannot_be_guessed_during_a_delay_and_a_stranger_cannot_use_up_its
     site = make_site(lockout={"failures": 2, "seconds": 3600})
     with site.service(write=True) as door:
         proof = {"proof": [Sample(neighbour.touch()) for _ in range(2)]}
-        door.enrol(neighbour.name, proof, True, {"member": "2"}, {"new_pin": "2468"})
+        enrol(door, neighbour.name, proof, changes={"member": "2"}, new_pin="2468")
     site.start()
 
     def visit(pin, person):
@@ -88,17 +89,17 @@ def test_a_proof_is_counted_and_alarmed_and_a_restore_undoes_neither_a_pin_nor_t
     backup.set_up(site.folder, tmp_path, "a long enough passphrase", same_disk=True)
     made = backup.back_up(site.folder)
     with site.service(write=True) as door:
-        door.enrol(neighbour.name, {"proof": usual, "duress": forced[:4]}, True, {"member": "2"}, {"new_pin": "2468"})
+        enrol(door, neighbour.name, {"proof": usual, "duress": forced[:4]}, changes={"member": "2"}, new_pin="2468")
         assert not site.events("duress")
-        door.enrol(neighbour.name, {"proof": forced[4:]}, True, None, {"pin": "2468"})
+        enrol(door, neighbour.name, {"proof": forced[4:]}, pin="2468")
         assert [event["person"] for event in site.events("duress")] == [neighbour.name]
         for cause in ("the right PIN", "the right PIN", "too many refusals"):
             with pytest.raises(DoorvaultError, match=cause):
-                door.enrol(neighbour.name, {"proof": usual}, True, None, {"pin": "1357"})
+                enrol(door, neighbour.name, {"proof": usual}, pin="1357")
     done = restore(site.folder, made, "a long enough passphrase", "file", replace=True)
     assert done.restricted == [neighbour.name] and any("enrolled again" in warning for warning in done.warnings)
     with site.service() as door:
-        assert door.person(neighbour.name)["suspended"] and site.events("duress")
+        assert door.people.named(neighbour.name).suspended and site.events("duress")
 
 
 def test_a_code_typed_at_a_damaged_store_leaves_the_exit_button_working(make_site):

@@ -15,6 +15,7 @@ from firmware_bridge.base import Cue, Input
 from sim.hardware.module import Fault
 from sim.simulated_door import VISIT_KINDS
 from sim.synthetic.portraits import portrait
+from tests.service.helpers import id_of
 
 
 def first(visits, wanted):
@@ -71,7 +72,7 @@ def test_the_strict_profile_wants_two_fingers_and_then_the_face(make_site, resid
     site = make_site(faces=True, recognition={"profile": "strict"}, door={"face_seconds": 30, "touch_seconds": 30})
     site.start()
     with site.service() as door:
-        door.revoke(neighbour.name)
+        door.people.revoke(id_of(door, neighbour.name))
     second = [Sample(neighbour.touch()) for _ in range(4)]
     resident.enrol(site, True, finger2=second, face=[Sample(portrait(0, take)) for take in range(3)])
 

@@ -23,6 +23,7 @@ from firmware_bridge.base import Cue
 from sim.simulated_door import DOORVAULT
 from sim.synthetic.portraits import portrait
 from tests.peers import program
+from tests.service.helpers import id_of
 
 ACCOUNT = getpass.getuser()
 HELPER = [sys.executable, "-I", "-m", "device.links.login"]
@@ -46,7 +47,7 @@ def test_a_demanded_face_is_needed_for_a_key_a_login_and_a_replay(make_site, res
     def release(use, **more):
         with site.service(write=True) as door:
             files = {"finger": [Sample(resident.touch()) for _ in range(2)], **more}
-            return door.release(door.person(resident.name)["id"], use, "", files)
+            return door.keys.release(id_of(door, resident.name), use, "", files)
 
     with pytest.raises(DoorvaultError, match="face was demanded"):
         release("key")
@@ -82,12 +83,15 @@ def test_the_key_unlocks_a_luks_image_and_outlasts_a_new_enrolment(make_site, re
     refused = key("--face", *saved(tmp_path, portrait(0, 5)), files=saved(tmp_path, stranger.touch()))
     assert (refused.returncode, refused.stdout) == (1, "") and "not accepted" in refused.stderr
     with site.service(write=True) as door:
-        person, given = door.amend(resident.name, {"suspended": True}), {"finger": [Sample(resident.touch())] * 2}
+        person, given = (
+            door.people.amend(id_of(door, resident.name), {"suspended": True}),
+            {"finger": [Sample(resident.touch())] * 2},
+        )
         with pytest.raises(DoorvaultError, match="only a finger"):
-            door.release(person["id"], "key", "", {"face": [Sample(portrait(0, 5))]})
+            door.keys.release(person.id, "key", "", {"face": [Sample(portrait(0, 5))]})
         for cause in ("not accepted", "too many refusals"):
             with pytest.raises(DoorvaultError, match=cause):
-                door.release(person["id"], "key", "", given)
+                door.keys.release(person.id, "key", "", given)
     assert [event["granted"] for event in site.events("terminal")] == [True] * 4 + [False] * 2
     assert site.rig.unlocks == 0 and site.status()["lockout_seconds"] == 0
     assert secret not in json.dumps(site.events()) + site.output.read_text()
@@ -179,7 +183,7 @@ def test_another_user_who_reaches_the_socket_gets_no_answer(site):
     done = subprocess.run([sys.executable, "-c", probe], pass_fds=[folder], capture_output=True, text=True)
     assert done.stdout == "b''\n", done.stderr
     with dial(site.folder) as connection:
-        assert wire.call(connection, "status")["running"]
+        assert wire.call(connection, "lock.status", (), {})["running"]
 
 
 SEATED = {"Remote": "no", "Seat": "seat0", "Active": "yes"}

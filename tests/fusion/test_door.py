@@ -9,6 +9,7 @@ import pytest
 from device.backup import create as backup
 from device.backup import restore
 from device.errors import DoorvaultError
+from device.schema.events import EventDetail
 from device.service.policy import SITE_POLICY
 from device.store.folder import Folder
 from device.store.store import Store
@@ -16,6 +17,7 @@ from device.traits.base import Sample
 from sim.hardware import Rig
 from sim.simulated_door import SimulatedDoor
 from sim.synthetic.prints import Finger
+from tests.service.helpers import enrol
 
 PASSPHRASE = "five words make a passphrase"
 
@@ -35,10 +37,10 @@ def test_a_door_is_fitted_to_its_log_switched_to_a_parallel_rule_and_back(tmp_pa
     with Rig() as rig, SimulatedDoor(tmp_path, rig, **settings) as site:
         with closing(Store(site.folder, writable=True)) as store, store.transaction():
             for score in np.random.default_rng(0).uniform(30, 90, 49):
-                store.audit.append("granted", detail={"scores": {"finger": score}})
+                store.audit.append("granted", detail=EventDetail(scores={"finger": score}))
         site.start()
         with site.service(write=True) as door:
-            door.enrol("owner", {"finger": [Sample(owner.impression(next(numbers))) for _ in range(4)]})
+            enrol(door, "owner", {"finger": [Sample(owner.impression(next(numbers))) for _ in range(4)]})
         with pytest.raises(DoorvaultError, match="there are 49"):
             policy("fit", "-o", tmp_path / "product.json")
         assert "face: no evidence" not in enter()["path"]

@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import msgpack
 import numpy as np
@@ -12,15 +13,22 @@ from device.errors import DoorvaultError
 from device.recognition.record import Record, TraitEntry
 from device.rpc import codec as wire
 from device.rpc.client import dial
+from device.rpc.operations import Caller
 from device.rpc.server import Server
+from device.schema.door import DaemonStatus
+from device.schema.enrolment import NewRecord
+from device.schema.message import VERSION
 from device.sensors import lease as live
+from device.service.base import Host
 from device.service.connect import connect
 from device.service.service import Service
 from device.service.setup import initialise
 from device.store.folder import Folder
 from device.store.store import Store
+from device.store.timekeeper import Timekeeper
 from device.traits.base import Sample, Unusable
 from device.vault.seal import Lock
+from tests.service.helpers import enrol, everyone, id_of
 
 
 def touches(finger, count=3, side=1):
@@ -32,36 +40,44 @@ def record_of(finger):
 
 
 class Parts:
+    """Stands in for recognition, its engine, the sensors and the door."""
+
     def __init__(self, store):
         self.store, self.records, self.meanwhile = store, {}, lambda: None
         self.reserved, self.side = False, 300
+        self.engine, self.clock = self, Timekeeper(store, None)
 
     def status(self):
-        return {"running": True}
+        return DaemonStatus(running=True)
 
     def check(self, trait, sample):
-        pass
+        return {"quality": 1.0}
 
-    def enrol(self, person, samples, keeping, sealing):
+    def coverage(self, touches):
+        return {}
+
+    def enrol(self, person, samples, options, proof):
         if not (finger := samples["finger"][0].pixels[0, 0]):
             raise Unusable("press harder")
         record = record_of(finger)
         owner = next((who for who, held in self.records.items() if held == record and who != person), None)
         self.meanwhile()
-        return owner or record
+        return NewRecord(duplicate_of=owner) if owner else NewRecord(packed=record)
 
     def refresh(self, person):
         self.records[person] = self.store.people.record(person)
 
+    @contextmanager
     def reserve(self):
         self.reserved = True
+        yield self
+        self.reserved = False
+
+    def working_traits(self):
         return ["finger"]
 
     def interrupt(self):
         pass
-
-    def release(self):
-        self.reserved = False
 
     def capture(self, trait):
         return touches(9, side=self.side)["finger"][0]
@@ -81,18 +97,18 @@ def parts(folder):
 
 @pytest.fixture
 def service(folder, parts):
-    service = Service(parts.store, parts, parts, parts)
+    host = Host(parts.store, parts, live.SensorLender(parts.reserve), parts)
     with folder.try_lock():
-        server = Server(folder, service)
+        server = Server(folder, lambda caller: Service(host, caller))
         threading.Thread(target=server.serve, daemon=True).start()
-        yield service
+        yield Service(host, Caller())
         server.close()
 
 
 @pytest.fixture
 def door(folder, service):
     with connect(folder, write=True) as remote:
-        assert remote.status()["running"]
+        assert remote.lock.status().running
         yield remote
 
 
@@ -104,26 +120,26 @@ def eventually(condition):
 
 
 def test_a_person_keeps_their_id_from_adding_to_revoking(door, parts):
-    person = door.add("p01")["id"]
-    assert door.enrol("P01", touches(1))["id"] == door.rename("p01", "résident")["id"] == person
-    assert [(event["kind"], event["person"]) for event in door.events(1)] == [
+    person = door.people.add("p01").id
+    assert enrol(door, "P01", touches(1)).id == door.people.rename(person, "résident").id == person
+    assert [(event.kind, event.person) for event in door.log.read({"after": 1})] == [
         (kind, "résident") for kind in ("added", "enrolled", "renamed")
     ]
-    door.revoke("RÉSIDENT")
+    door.people.revoke(id_of(door, "RÉSIDENT"))
     assert parts.records == {person: None}
-    assert door.people() == []
-    assert {event["person"] for event in door.events()} == {None}
-    assert door.verify_log()["last"] == 5
+    assert everyone(door) == []
+    assert {event.person for event in door.log.read({})} == {None}
+    assert door.log.verify().last == 5
 
 
 def test_replacing_needs_asking_and_a_failed_try_keeps_the_old_record(door, parts):
-    person = door.enrol("p01", touches(1))["id"]
+    person = enrol(door, "p01", touches(1)).id
     with pytest.raises(DoorvaultError, match="--replace"):
-        door.enrol("p01", touches(2))
+        enrol(door, "p01", touches(2))
     with pytest.raises(Unusable, match="press harder"):
-        door.enrol("p01", touches(0), replace=True)
+        enrol(door, "p01", touches(0), replace=True)
     assert parts.store.people.record(person) == record_of(1)
-    door.enrol("p01", touches(2), replace=True)
+    enrol(door, "p01", touches(2), replace=True)
     assert parts.records == {person: record_of(2)}
 
 
@@ -140,59 +156,70 @@ def test_replacing_needs_asking_and_a_failed_try_keeps_the_old_record(door, part
 def test_a_failed_enrolment_leaves_nothing(door, folder, samples, cause):
     before = folder.database.read_bytes()
     with pytest.raises(DoorvaultError, match=cause):
-        door.enrol("p01", samples)
+        enrol(door, "p01", samples)
     assert folder.database.read_bytes() == before
 
 
 def test_concurrent_enrolments_store_one_finger_once(folder, service, parts):
     parts.meanwhile = lambda: time.sleep(0.05)
 
-    def enrol(name):
+    def enrol_one(name):
         with connect(folder, write=True) as door:
-            door.enrol(name, touches(7))
+            enrol(door, name, touches(7))
 
     with ThreadPoolExecutor(4) as pool:
-        errors = [job.exception() for job in [pool.submit(enrol, f"p0{n}") for n in range(4)]]
-    (winner,) = service.people()
-    assert [str(error) for error in errors if error] == [f"this finger is already enrolled, for {winner['name']}"] * 3
+        errors = [job.exception() for job in [pool.submit(enrol_one, f"p0{n}") for n in range(4)]]
+    (winner,) = everyone(service)
+    assert [str(error) for error in errors if error] == [f"this finger is already enrolled, for {winner.name}"] * 3
 
 
 def test_an_enrolment_does_not_bring_back_someone_revoked_meanwhile(service, parts):
-    service.add("p01")
-    parts.meanwhile = lambda: service.revoke("p01")
+    service.people.add("p01")
+    parts.meanwhile = lambda: service.people.revoke(id_of(service, "p01"))
     with pytest.raises(DoorvaultError, match="revoked during"):
-        service.enrol("p01", touches(1))
-    assert service.people() == []
+        enrol(service, "p01", touches(1))
+    assert everyone(service) == []
 
 
 @pytest.mark.parametrize(("side", "needed"), [(300, 4), (192, 8)])
 def test_a_small_sensor_needs_more_touches(door, parts, side, needed):
     parts.side = side
-    assert door.capture(door.begin_sitting("p01")["token"], "finger") == {"taken": 1, "needed": needed}
+    door.enrolment.begin({"name": "p01"}, ["finger"])
+    (report,) = door.enrolment.step().taken["finger"]
+    assert (report.taken, report.needed) == (1, needed)
 
 
-def test_a_sitting_is_exclusive_and_ends_when_its_client_goes(folder, service, parts):
+def test_a_session_is_exclusive_and_ends_when_its_client_goes(folder, service, parts):
     with connect(folder, write=True) as door:
-        door.begin_sitting("p01")
+        door.enrolment.begin({"name": "p01"}, ["finger"])
         with pytest.raises(DoorvaultError, match="someone else"):
-            service.begin_sitting("p02")
+            service.enrolment.begin({"name": "p02"}, ["finger"])
         assert parts.reserved
     eventually(lambda: not parts.reserved)
 
 
-def test_an_idle_sitting_ends_by_itself(door, parts, monkeypatch):
+def test_an_idle_session_ends_by_itself(door, parts, monkeypatch):
     monkeypatch.setattr(live, "ABANDONED_AFTER", 0.01)
-    token = door.begin_sitting("p01")["token"]
+    door.enrolment.begin({"name": "p01"}, ["finger"])
     eventually(lambda: not parts.reserved)
-    with pytest.raises(DoorvaultError, match="left idle"):
-        door.capture(token, "finger")
+    state = door.enrolment.step()
+    assert "left idle" in state.advice and state.paused and not state.taken
 
 
-@pytest.mark.parametrize("message", [[1, "_named", ["p01"], {}], [2, "people", [], {}], [1, "add", [], {}], "text"])
+@pytest.mark.parametrize(
+    "message",
+    [
+        [VERSION, "people._person", ["p01"], {}],
+        [VERSION + 1, "people.find", [], {}],
+        [VERSION - 1, "people", [], {}],
+        [VERSION, "people.add", [], {}],
+        "text",
+    ],
+)
 def test_a_wrong_request_gets_an_error(folder, door, message):
     with dial(folder) as connection:
         wire.send(connection, message)
-        assert wire.receive(connection)[0] == "error"
+        assert wire.receive(connection)[0] in ("error", "DoorvaultError")
 
 
 @pytest.mark.parametrize(
@@ -209,7 +236,7 @@ def test_nonsense_is_hung_up_on_and_harms_no_other_client(folder, door, raw):
     with dial(folder) as connection:
         connection.sendall(raw)
         assert connection.recv(1) == b""
-    assert door.people() == []
+    assert everyone(door) == []
 
 
 def test_without_a_daemon_writers_take_turns_and_readers_do_not_wait(folder):
@@ -217,12 +244,12 @@ def test_without_a_daemon_writers_take_turns_and_readers_do_not_wait(folder):
 
     def add(name):
         with connect(folder, write=True) as door:
-            door.add(name)
+            door.people.add(name)
 
     with ThreadPoolExecutor() as pool:
         with connect(folder, write=True) as first:
             waiting = pool.submit(add, "P01")
-            first.add("p01")
+            first.people.add("p01")
             with connect(folder, write=False) as reader:
-                assert [person["name"] for person in reader.people()] == ["p01"]
+                assert [person.name for person in everyone(reader)] == ["p01"]
         assert "already someone" in str(waiting.exception())

@@ -1,9 +1,9 @@
-import time
-
 import pytest
 
+from device.schema.events import EventDetail
 from device.store import audit
 from device.store.audit import LogBroken
+from device.store.log_reader import Search
 
 
 @pytest.fixture(autouse=True)
@@ -11,7 +11,7 @@ def ten_events(store, monkeypatch):
     monkeypatch.setattr(audit, "BATCH", 4)
     with store.transaction():
         for number in range(2, 11):
-            store.audit.append("granted", "ab"[number % 2], {"n": number})
+            store.audit.append("granted", "ab"[number % 2], EventDetail(n=number))
 
 
 def numbers(events):
@@ -43,7 +43,7 @@ def test_tampering_shows_and_later_writes_do_not_hide_it(store, statement, cause
     store.audit.anonymise("a")
     with pytest.raises(LogBroken):
         store.audit.verify()
-    while store.audit.prune(before=0, keep=4):
+    while store.audit.prune(keep=4):
         pass
     with pytest.raises(LogBroken):
         store.audit.verify()
@@ -51,20 +51,24 @@ def test_tampering_shows_and_later_writes_do_not_hide_it(store, statement, cause
 
 def test_anonymous_events_still_verify(store):
     store.audit.anonymise("a")
-    assert {event.person for event in store.audit.events(0, 99)} == {None, "b"}
+    assert {event.person for event in Search(store.database).oldest(99)} == {None, "b"}
     assert store.audit.verify().last == 10
 
 
 def test_retention_by_count_and_by_age_keeps_the_log_verifiable(store):
-    assert [store.audit.prune(before=0, keep=3) for _ in range(3)] == [4, 3, 0]
-    assert numbers(store.audit.events(0, 99)) == [8, 9, 10]
+    assert [store.audit.prune(keep=3) for _ in range(3)] == [4, 3, 0]
+    assert numbers(Search(store.database).oldest(99)) == [8, 9, 10]
     assert store.audit.verify().base == 7
-    store.audit.prune(before=time.time() + 1, keep=99)
+    store.audit.prune(keep=0)
     store.audit.append("exit")
-    assert numbers(store.audit.events(0, 99)) == [store.audit.verify().last] == [11]
+    assert numbers(Search(store.database).oldest(99)) == [store.audit.verify().last] == [11]
 
 
 def test_pages_and_filters(store):
-    assert numbers(store.audit.events(3, 2)) == [4, 5]
-    assert numbers(store.audit.events(store.audit.before_last(2, person="b"), 99, person="b", kind="granted")) == [7, 9]
-    assert numbers(store.audit.events(store.audit.before_last(5, kind="created"), 99, kind="created")) == [1]
+    assert numbers(Search(store.database, after=3).oldest(2)) == [4, 5]
+    assert numbers(
+        Search(store.database, ["granted"], "b", Search(store.database, person="b").before_last(2)).oldest(99)
+    ) == [7, 9]
+    assert numbers(
+        Search(store.database, ["created"], after=Search(store.database, ["created"]).before_last(5)).oldest(99)
+    ) == [1]

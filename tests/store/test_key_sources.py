@@ -121,7 +121,7 @@ def test_nothing_stands_in_for_a_missing_or_different_tpm(tpm, otp, folder):
 def test_moving_keeps_the_store_and_overwrites_the_bare_key(tpm, folder):
     initialise(folder)
     with connect(folder, write=True) as door:
-        door.add("p01")
+        door.people.add("p01")
     with folder.key.open("rb", buffering=0) as old_blocks:
         command = [sys.executable, "-m", "device.cli", "--state", folder.root, "device-key", "move"]
         assert "sealed by the TPM" in subprocess.run(command, capture_output=True, text=True, check=True).stdout

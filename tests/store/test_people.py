@@ -1,15 +1,14 @@
 import os
 import random
 import sqlite3
-from dataclasses import replace
 
 import pytest
 
 from device import names
 from device.errors import DoorvaultError
-from device.store import database
 from device.store.database import StoreFault
 from device.store.keys.derived import Damaged
+from device.store.migrations import migrations
 from device.store.store import Store
 
 
@@ -58,7 +57,7 @@ def test_erased_and_replaced_bytes_are_in_no_file_however_the_pages_were_shuffle
                     present.remove(person)
                 else:
                     store.people.set_record(person.id, os.urandom(700))
-                    store.people.save(replace(person, name=f"renamed {rng.random()}"))
+                    store.people.save(person.changed(name=f"renamed {rng.random()}"))
                 gone += [profile[:16], profile[-16:], record[:16], record[-16:]]
     disk = on_disk(folder)
     assert all(sealed(store, person)[0][:16] in disk for person in present[:20])
@@ -123,12 +122,20 @@ def test_another_key_is_refused_and_a_lost_one_is_not_replaced(folder, store):
         Store.create(folder)
 
 
+def add_migration(monkeypatch, *statements):
+    def later(database):
+        for statement in statements:
+            database.run(statement)
+
+    monkeypatch.setattr("device.store.store.migrations", lambda keys: [*migrations(keys), later])
+
+
 def test_an_old_schema_is_migrated_whole_or_not_at_all_and_a_newer_one_refused(folder, store, monkeypatch):
-    person, released = add(store, "p01"), database.MIGRATIONS
-    monkeypatch.setattr(database, "MIGRATIONS", [*released, ["CREATE TABLE later (a)", "NONSENSE"]])
+    person = add(store, "p01")
+    add_migration(monkeypatch, "CREATE TABLE later (a)", "NONSENSE")
     with pytest.raises(StoreFault):
         Store(folder, writable=True)
-    monkeypatch.setattr(database, "MIGRATIONS", [*released, ["CREATE TABLE later (a)"]])
+    add_migration(monkeypatch, "CREATE TABLE later (a)")
     assert Store(folder, writable=True).people.everyone() == [person]
     assert sqlite3.connect(folder.database).execute("SELECT * FROM later").fetchall() == []
     monkeypatch.undo()
@@ -138,7 +145,7 @@ def test_an_old_schema_is_migrated_whole_or_not_at_all_and_a_newer_one_refused(f
 
 def test_a_reader_sees_an_old_schema_migrated_and_leaves_the_file_alone(folder, store, monkeypatch):
     person, before = add(store, "p01"), folder.database.read_bytes()
-    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, ["CREATE TABLE later (a)"]])
+    add_migration(monkeypatch, "CREATE TABLE later (a)")
     with folder.try_lock():
         reader = Store(folder, writable=False)
     assert reader.people.everyone() == [person] and reader.database.run("SELECT * FROM later") == []

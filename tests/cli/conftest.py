@@ -1,0 +1,3 @@
+from tests.store.conftest import folder, store
+
+__all__ = ["folder", "store"]
