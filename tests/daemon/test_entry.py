@@ -15,7 +15,7 @@ from PIL import Image
 from device.errors import DoorvaultError
 from device.store.store import Store
 from firmware_bridge.base import Cue, Input, Output
-from sim import demo
+from sim.demo import tour
 from sim.demo.cast import Visitor
 from sim.hardware import LARGE_WINDOW, Rig
 from sim.simulated_door import DOORVAULT
@@ -108,7 +108,7 @@ def test_enrolling_takes_effect_at_once_and_replay_sees_it_without_changing_anyt
 def test_the_demo_fails_on_a_wrong_grant(site, resident):
     with pytest.raises(DoorvaultError, match="wrong grant: a stranger was let in"):
         for _ in range(5):
-            demo._visit(site, Visitor(None, [resident.touch()], portrait(1, 0)))
+            tour._visit(site, Visitor(None, [resident.touch()], portrait(1, 0)))
 
 
 def test_revoking_between_the_touch_and_the_verdict_keeps_the_door_locked(site, resident):
