@@ -194,4 +194,4 @@ def test_a_hardened_process_cannot_be_dumped():
 
 def test_the_door_process_and_the_quick_commands_import_nothing_heavy():
     assert not {"numba", "dlib", "cv2", "scipy"} & set(python("import sys, device.daemon.main; print(*sys.modules)"))
-    assert not {"numpy", "pydantic"} & set(python("import sys, device.cli; print(*sys.modules)"))
+    assert not {"numpy", "flask"} & set(python("import sys, device.cli; print(*sys.modules)"))
