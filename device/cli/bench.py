@@ -27,6 +27,9 @@ data_option = click.option(
 crowd_option = click.option(
     "--crowd", type=OUTPUT, metavar="FILE", help="Keep the generated people here for next time."
 )
+sample_option = click.option(
+    "--sample", type=click.IntRange(2), metavar="N", help="For a quicker run, let only N people of each set visit."
+)
 
 
 @click.group()
@@ -65,13 +68,14 @@ def det(scores: tuple[Path, ...], output: Path) -> None:
 @data_option
 @click.option("--people", type=PEOPLE, multiple=True, default=[40], show_default=True, help="Can be repeated.")
 @crowd_option
+@sample_option
 @dpi_option
 @state_option
-def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, dpi: float | None) -> None:
+def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, sample: int | None, dpi: float | None) -> None:
     """Decide whole visits by owners, and by strangers with a photo."""
     from sim.bench.door.visits import report
 
-    _print(report(data, people, crowd, dpi))
+    _print(report(data, people, crowd, dpi, sample))
 
 
 @bench.command()
@@ -98,15 +102,18 @@ def updating(data: Path | None, dpi: float | None) -> None:
 
 @bench.command()
 @data_option
-@click.option("--people", type=PEOPLE, multiple=True, default=[10, 100, 1000], show_default=True)
+@click.option("--people", type=PEOPLE, multiple=True, default=[10, 100, 1000, 10_000], show_default=True)
 @crowd_option
+@sample_option
 @dpi_option
 @state_option
-def speed(data: Path | None, people: tuple[int, ...], crowd: Path | None, dpi: float | None) -> None:
+def speed(
+    data: Path | None, people: tuple[int, ...], crowd: Path | None, sample: int | None, dpi: float | None
+) -> None:
     """Time recognition beside NBIS, and the daemon on simulated hardware."""
     from sim.bench.door.speed import report
 
-    _print(report(data, people, crowd, dpi))
+    _print(report(data, people, crowd, dpi, sample))
 
 
 @bench.command()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from device.recognition.driver import RecordedSamples, drive
 from device.recognition.recogniser import Recogniser
-from device.schema.decisions import PARTIAL_LOOKS, Verdict
+from device.schema.decisions import Verdict
 from device.traits.base import Sample, Unusable
 from sim.bench.common import sets
 
@@ -54,10 +54,3 @@ def enrol(recogniser: Recogniser, people: Sequence[Person]) -> dict[str, bytes]:
 def attend(recogniser: Recogniser, touches: Sequence[Sample], face: Sample | None) -> Verdict:
     """Gives whatever is asked for, while it lasts."""
     return drive(recogniser.attempt(), RecordedSamples({"finger": touches, "face": [face] if face else []})).verdict
-
-
-def attend_streaming(recogniser: Recogniser, touch: Sample, face: Sample | None) -> tuple[Verdict, float]:
-    """As the daemon looks at a touch on the wire. Returns the share of the image that the verdict needed too."""
-    source = RecordedSamples({"finger": [touch], "face": [face] if face else []})
-    decision = drive(recogniser.attempt(), source, looks=PARTIAL_LOOKS)
-    return decision.verdict, decision.share

@@ -2,64 +2,74 @@
 
 from __future__ import annotations
 
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
 
-import cv2
 import numpy as np
 
 from device.recognition.recogniser import Recogniser
 from device.recognition.setup import load_recogniser, warm_up
-from device.store.store import Store
-from device.traits.base import Sample
-from device.traits.face.models import fetch
 from device.traits.finger.extract import extract
 from sim.bench.common import crowd, sets
 from sim.bench.common.peer import MISSING, Nbis
 from sim.bench.common.people import Person, attend, enrol, pair, read_faces
 from sim.bench.common.rates import share, table
-from sim.hardware import Rig
-from sim.hardware.models import R307
-from sim.simulated_door import SimulatedDoor
+from sim.bench.door import daemon, ranking
 from sim.synthetic.portraits import models_dir
-from sim.synthetic.prints import Finger
 
 Result = TypeVar("Result")
 
 RESIDENTS = 40
 PEER_GALLERY, PEER_PROBES = 1000, 10
 DAEMON_PEOPLE = 1000
-IDLE_SECONDS = 20
-PACED_VISITS = 20
 
 
-def report(data: Path | None, sizes: Sequence[int], kept: Path | None, dpi: float | None) -> Iterator[str]:
+@dataclass(frozen=True)
+class PeerTimes:
+    """NBIS's milliseconds, for each of several probes."""
+
+    extraction: np.ndarray
+    comparison: np.ndarray
+
+    def search(self, size: int) -> float:
+        """The median time to extract a probe and compare it with `size` templates. NBIS has no index."""
+        return float(np.median(self.extraction + size * self.comparison))
+
+
+def report(
+    data: Path | None, sizes: Sequence[int], kept: Path | None, dpi: float | None, sample: int | None = None
+) -> Iterator[str]:
+    """With a `sample`, only that many owners and that many strangers visit. The door still holds as many people."""
     warm_up()
     fingers = sets.finger_sets(data, dpi) if data else {"generated": sets.generated(RESIDENTS + 10)}
     nbis, faces = Nbis() if find_spec("nbis") else None, read_faces(data)
-    yield table(
-        ["Extraction, median ms", "doorvault", "NBIS", "Ratio"], [_extraction(nbis, *s) for s in fingers.items()]
-    )
+    extractions = [_extraction(nbis, name, subjects[:sample]) for name, subjects in fingers.items()]
+    yield table(["Extraction, median ms", "doorvault", "NBIS", "Ratio"], extractions)
 
     people = pair(fingers.get(sets.HELD_OUT) or max(fingers.values(), key=len), faces)
     recogniser = load_recogniser(models_dir())
     firsts = [recogniser.traits["face"].extract(pictures[0]) for pictures in faces]
-    generated = list(crowd.records(crowd.fingers(max(sizes), kept), firsts, recogniser.traits))
-    residents = min(RESIDENTS, len(people) * 4 // 5)
-    records = enrol(recogniser, people[:residents])
+    generated = crowd.records(max(sizes), firsts, recogniser.traits, kept)
+    last_resident = min(RESIDENTS, len(people) * 4 // 5)
+    residents, strangers = people[:last_resident][:sample], people[last_resident:][:sample]
+    records = enrol(recogniser, residents)
+    peer, rows = nbis and _time_peer(nbis, people, min(PEER_PROBES, sample or PEER_PROBES)), []
+    for size in sizes:
+        door = Recogniser(recogniser.traits, recogniser.policy, recogniser.far)
+        for name, record in [*records.items(), *generated][:size]:
+            door.add(name, record)
+        rows.append([f"{size:,}", *_decisions(door, residents, strangers, peer.search(size) if peer else None)])
     header = ["People", "Granted", "Owner, p50 ms", "p95", "Stranger, p50 ms", "p95", "With a face too, p50 ms", "p95"]
-    yield table(
-        header,
-        [_decisions(recogniser, size, records, generated, people[:residents], people[residents:]) for size in sizes],
-    )
-    yield _peer_search(nbis, people) if nbis else f"{MISSING}."
-    yield _daemon(generated[: DAEMON_PEOPLE - len(records)], records, people)
+    yield table([*header, "NBIS, p50 ms", "NBIS ÷ owner"], rows)
+    yield f"NBIS was timed on {PEER_GALLERY:,} plain templates, and scaled to each size." if nbis else f"{MISSING}."
+    yield ranking.report(fingers, generated, sizes, sample)
+    everyone = [*records.items(), *generated][: min(DAEMON_PEOPLE, max(sizes))]
+    yield daemon.report(everyone, [person for person in residents if person.name in records][: len(everyone)])
 
 
 def _timed(work: Callable[[], Result]) -> tuple[float, Result]:
@@ -79,114 +89,36 @@ def _extraction(nbis: Nbis | None, name: str, subjects: sets.Subjects) -> list[s
 
 
 def _decisions(
-    like: Recogniser,
-    size: int,
-    records: dict[str, bytes],
-    generated: Sequence[tuple[str, bytes]],
-    residents: Sequence[Person],
-    strangers: Sequence[Person],
+    door: Recogniser, residents: Sequence[Person], strangers: Sequence[Person], peer_ms: float | None
 ) -> list[str]:
-    recogniser = Recogniser(like.traits, like.policy, like.far)
-    for name, record in [*records.items(), *generated][:size]:
-        recogniser.add(name, record)
+    """Every owner's visit is timed, whether or not it is granted."""
     owners = [
-        (*_timed(partial(attend, recogniser, [touch], face)), person.name)
-        for person in sets.progress(residents, f"{size:,} people")
-        for touch, face in (person.visits if person.name in recogniser.gallery.records else [])
+        (*_timed(partial(attend, door, [touch], face)), person.name)
+        for person in sets.progress(residents, f"{len(door.gallery.records):,} people")
+        for touch, face in (person.visits if person.name in door.gallery.records else [])
     ]
     visits = [visit for person in strangers for visit in person.visits]
     times = [
-        [ms for ms, verdict, _ in owners if verdict.person],
-        [_timed(partial(attend, recogniser, [touch], None))[0] for touch, _ in visits],
-        [_timed(partial(attend, recogniser, [touch], face))[0] for touch, face in visits],
+        [ms for ms, _, _ in owners] or [np.nan],
+        [_timed(partial(attend, door, [touch], None))[0] for touch, _ in visits],
+        [_timed(partial(attend, door, [touch], face))[0] for touch, face in visits],
     ]
     granted = share(sum(verdict.person == name for _, verdict, name in owners), len(owners))
-    return [f"{size:,}", granted, *(f"{ms:.0f}" for group in times for ms in np.percentile(group, [50, 95]))]
+    beside = [f"{peer_ms:,.0f}", f"{peer_ms / np.median(times[0]):.0f}×"] if peer_ms else ["", ""]
+    return [granted, *(f"{ms:.0f}" for group in times for ms in np.percentile(group, [50, 95])), *beside]
 
 
-def _peer_search(nbis: Nbis, people: Sequence[Person]) -> str:
-    """Against real templates, repeated to make up the number: a comparison costs the same whoever it is of."""
+def _time_peer(nbis: Nbis, people: Sequence[Person], probes: int) -> PeerTimes:
+    """Against real templates, repeated to make up the number."""
     real = [nbis.extract(nbis.encode(person.touches[0])) for person in people]
     templates = [real[n % len(real)] for n in range(PEER_GALLERY)]
 
-    def search(file: bytes) -> float:
-        probe = nbis.extract(file)
+    def search(probe: object) -> float:
         return max(nbis.compare(probe, template) for template in templates)
 
-    probes = sets.progress([nbis.encode(person.visits[0][0]) for person in people[:PEER_PROBES]], "NBIS")
-    p50, p95 = np.percentile([_timed(partial(search, probe))[0] for probe in probes], [50, 95])
-    return (
-        f"NBIS, extracting and comparing with {PEER_GALLERY:,} plain templates: p50 {p50:,.0f} ms, p95 {p95:,.0f} ms."
-    )
-
-
-def _daemon(generated: Sequence[tuple[str, bytes]], records: dict[str, bytes], people: Sequence[Person]) -> str:
-    quick: dict[str, dict[str, float]] = {"door": {"unlock_seconds": 0.5}, "lockout": {"seconds": 1}}
-    with (
-        tempfile.TemporaryDirectory() as home,
-        Rig(R307, paced=True) as rig,
-        SimulatedDoor(Path(home), rig, **quick) as site,
-    ):
-        fetch(site.folder.models, models_dir())
-        _fill(site, [*generated, *records.items()])
-        started = time.monotonic()
-        site.start()
-        ready, status = time.monotonic() - started, site.status()
-        processes = [status["pid"], status["worker_pid"]]
-        idle = _idle_share(processes)
-        shares = list(_paced_visits(site, [person for person in people if person.name in records]))
-        memory = sum(map(_resident_mb, processes))
-    rows = [
-        ["Start to ready", f"{ready:.1f} s"],
-        ["Idle, share of a core", f"{idle:.1%}"],
-        ["Resident memory of both processes, after the visits", f"{memory:.0f} MB"],
-        ["Visits granted, 256×288 at 115200 baud", f"{sum(s < np.inf for s in shares)} of {len(shares)}"],
-        ["Share of the image sent when the strike moved, median", f"{np.median(shares):.0%}"],
-    ]
-    return table([f"The daemon, {len(generated) + len(records):,} people, simulated hardware", ""], rows)
-
-
-def _fill(site: SimulatedDoor, records: Sequence[tuple[str, bytes]]) -> None:
-    with closing(Store(site.folder, writable=True)) as store, store.transaction():
-        for name, record in records:
-            store.people.save(store.people.new(name).changed(id=name, traits=["finger", "face"]))
-            store.people.set_record(name, record)
-
-
-def _paced_visits(site: SimulatedDoor, people: Sequence[Person]) -> Iterator[float]:
-    """For each visit, how much of the image had been sent when the door opened; infinity if it did not."""
-    rig = site.rig
-    site.visit([Finger(0).impression(0)])  # a sensor that cannot say its size streams only from its second image
-    for number, person in enumerate(sets.progress(people[:PACED_VISITS], "paced visits")):
-        touch, face = person.visits[number % len(person.visits)]
-        rig.wait_until(lambda: rig.sensor.uploaded == 1 and not rig.unlocked, what="the last visit to end")
-        time.sleep(1.5)
-        mark = site.mark()
-        rig.show(_frame(face) if face else None)
-        site.touch(touch.pixels)
-        rig.wait_until(lambda: rig.unlocked or rig.sensor.uploaded == 1, what="the upload")
-        sent = rig.sensor.uploaded
-        (event,) = rig.wait_until(partial(site.events, "granted", "refused", "unusable", after=mark), 60, "the verdict")
-        yield sent if event["kind"] == "granted" else np.inf
-
-
-def _frame(face: Sample) -> np.ndarray:
-    """A tight crop gets a wall round it, as a door's camera would see."""
-    if len(face.pixels) > 200:
-        return face.pixels
-    return cv2.copyMakeBorder(cv2.resize(face.pixels, None, fx=2, fy=2), 128, 128, 228, 228, cv2.BORDER_REPLICATE)
-
-
-def _idle_share(processes: Sequence[int]) -> float:
-    def spent() -> float:
-        tasks = (task for pid in processes for task in Path(f"/proc/{pid}/task").iterdir())
-        return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
-
-    before = spent()
-    time.sleep(IDLE_SECONDS)
-    return (spent() - before) / IDLE_SECONDS
-
-
-def _resident_mb(pid: int) -> float:
-    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmRSS"))
-    return int(line.split()[1]) * 1024 / 1e6
+    extraction, comparison = [], []
+    for person in sets.progress(people[:probes], "NBIS"):
+        ms, probe = _timed(partial(nbis.extract, nbis.encode(person.visits[0][0])))
+        extraction.append(ms)
+        comparison.append(_timed(partial(search, probe))[0] / PEER_GALLERY)
+    return PeerTimes(np.array(extraction), np.array(comparison))

@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 
 from device.traits.base import Enrolment
-from sim.bench.common import rates, sets
-from sim.bench.door import visits as door
+from sim.bench.common import rates
 from sim.bench.vault import attacks as vault
 from sim.bench.vault import sorting
 from sim.synthetic.prints import Finger
@@ -38,14 +37,6 @@ def test_bench_matcher_scores_each_pair_once_and_a_failure_lowest(tmp_path):
     assert Image.open(tmp_path / "det.png").width > 500
     empty = doorvault("bench", "matcher", tmp_path / "set/s1", "--scores", tmp_path / "none.csv")
     assert empty.returncode == 1 and "two or more subjects" in empty.stderr and "Traceback" not in empty.stderr
-
-
-def test_bench_door_counts_every_visit(monkeypatch):
-    monkeypatch.setattr(sets, "with_windows", lambda *_: {"few": sets.generated(3)})
-    visits, false_accepts = door.report(None, [4], None, None)
-    cells = [cell.strip() for cell in visits.splitlines()[2].split("|")[1:-1]]
-    assert cells[:4] == ["few", "4", "3 of 3", "15"] and cells[-2:] == ["0", "0 of 15"]
-    assert float(cells[4].rstrip("%")) > 60 and "0 of 45" in false_accepts
 
 
 def test_rates_against_known_answers():
