@@ -128,7 +128,7 @@ def _radians_apart(level: int, other: int) -> float:
 
 @njit(cache=True, fastmath=True)
 def _eliminate(equations: Floats) -> None:
-    """Gauss-Jordan elimination, in place. numba's own solver would load scipy into the daemon."""
+    """Gauss-Jordan elimination, in place. numba's own solver needs scipy, which the daemon does without."""
     for i in range(len(equations)):
         for j in range(len(equations)):
             factor = equations[j, i] / equations[i, i] * (j != i)

@@ -19,7 +19,7 @@ GRID = 2 * SQUARE  # pixels: every other square of a vault's map
 REACH = 9  # grid squares from the touch's centre to its furthest spot
 SPOTS = 32
 TURNS = np.radians(np.linspace(-48, 48, 13))
-TURN_COST = 12.0  # for a turn of one radian: fingers are usually put down straight
+TURN_COSTS = 12.0 * TURNS**2  # taken off the agreement, because fingers are usually put down straight
 ORIENTATIONS = 32
 BEST, NEUTRAL = 7, 4  # a spot's gain where the flows agree, and where it is off the vault. 32 gains fit in a byte
 BLOCK = 128  # bytes. Rows are a whole number of blocks long, so that no loop has a slow remainder
@@ -92,9 +92,14 @@ def best_agreements(maps: NDArray[np.uint8], touch: Stencil, work: Workspace) ->
         rows, columns = np.intp(maps[start]).item(), np.intp(maps[start + 1]).item()
         flow = maps[start + 2 : start + 2 + rows * columns].reshape(rows, columns)
         stride, length = _lay_out(flow, work)
-        best = -1e9
-        for turn in range(len(TURNS)):
-            best = max(best, _sum_gains(work, touch, turn, stride, length) - TURN_COST * TURNS[turn] ** 2)
+        # Every other turn is tried, and then the two beside the best of those.
+        best, best_turn = -1e9, 1
+        for turn in range(1, len(TURNS), 2):
+            agreement = _sum_gains(work, touch, turn, stride, length) - TURN_COSTS[turn]
+            if agreement > best:
+                best, best_turn = agreement, turn
+        for beside in range(best_turn - 1, best_turn + 2, 2):
+            best = max(best, _sum_gains(work, touch, beside, stride, length) - TURN_COSTS[beside])
         found.append(best)
         start += 2 + rows * columns
     return found
@@ -111,7 +116,7 @@ def best_poses(flow: Map, touch: Stencil, work: Workspace) -> NDArray[np.float64
             place += 1
         column = (place + REACH // 2) % stride - REACH // 2  # the gap between rows belongs half to each side
         row = (place - column) // stride
-        poses[n] = best - TURN_COST * turn**2, column * GRID + SQUARE / 2, row * GRID + SQUARE / 2, turn
+        poses[n] = best - TURN_COSTS[n], column * GRID + SQUARE / 2, row * GRID + SQUARE / 2, turn
     return poses
 
 
@@ -120,7 +125,7 @@ def _lay_out(flow: Map, work: Workspace) -> tuple[int, int]:
     """Fills in the gains. Returns the length of one row of the grid, gap included, and of all its rows."""
     rows, columns = (flow.shape[0] + 1) // 2, (flow.shape[1] + 1) // 2
     stride = columns + REACH
-    margin, length = _margin(stride), _whole_blocks(rows * stride)
+    margin, length = _margin(stride), -(-(rows * stride - REACH // 2) // BLOCK) * BLOCK
     levels, on, gains = work.levels, work.on_finger, work.gains
     for i in range(length):
         on[i] = 0
@@ -167,10 +172,5 @@ def _sum_gains(work: Workspace, touch: Stencil, turn: int, stride: int, length: 
 
 @njit(cache=True)
 def _margin(stride: int) -> int:
-    """The furthest that a spot shifts a row."""
-    return _whole_blocks(REACH * stride + REACH)
-
-
-@njit(cache=True)
-def _whole_blocks(length: int) -> int:
-    return -(-length // BLOCK) * BLOCK
+    """The furthest that a spot shifts a row, rounded up so that rows stay aligned in memory."""
+    return (REACH * stride + REACH) // 32 * 32 + 32

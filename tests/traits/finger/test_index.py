@@ -48,7 +48,7 @@ def test_the_sweep_agrees_with_a_plain_sum_over_every_place(shape):
     coarse = np.pad(levels[::2, ::2].astype(int), sweep.REACH, constant_values=pose.OFF)
     rows, columns = levels[::2, ::2].shape
     for turn, (best, x, y, _) in enumerate(sweep.best_poses(levels, stencil, sweep.workspace())):
-        sums = -sweep.TURN_COST * sweep.TURNS[turn] ** 2
+        sums = -sweep.TURN_COSTS[turn]
         for row, column, orientation in zip(*(part[turn] for part in stencil), strict=True):
             under = coarse[sweep.REACH + row :, sweep.REACH + column :][:rows, :columns]
             apart = np.abs((under - 4 * orientation + 64) % 128 - 64)
