@@ -19,6 +19,7 @@ EARLIEST_OVERNIGHT = 13 * 60
 """09:00-05:00 is far more often a slip for 09:00-17:00 than a shift of twenty hours."""
 EXAMPLE = 'write hours like "mon-fri 08:00-18:00; sat 09:00-12:00", or "always" or "never"'
 TIMES = re.compile(r"(\d\d?)[:.]([0-5]\d)-(\d\d?)[:.]([0-5]\d)")
+MOMENT = re.compile(r"(?P<day>.+?)[ ,T]+(?P<hour>\d\d?)(?P<rest>:\d\d(:\d\d)?(Z|[+-]\d\d:\d\d)?)")
 DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
@@ -92,6 +93,25 @@ def parse_date(text: str) -> str:
     if not readings or len(text) > 40 or min(readings).year < 2000:
         raise DoorvaultError(f"{text[:40]!r} is not a date from 2000 on; write it as YYYY-MM-DD")
     return readings.pop().isoformat()
+
+
+def parse_time(text: str, now: datetime) -> datetime:
+    """A date and a time of day in the zone of `now`, unless it states its own. A weekday is the next one."""
+    if not (match := MOMENT.fullmatch(text.strip()[:80])):
+        raise DoorvaultError(f"{text[:40]!r} is not a date with a time; write it like 2027-03-25 17:00")
+    weekdays = [
+        day for day, name in enumerate(DAYS[:7]) if len(match["day"]) >= 3 and name.startswith(match["day"].casefold())
+    ]
+    day = (
+        (now + timedelta((weekdays[0] - now.weekday()) % 7)).date().isoformat()
+        if weekdays
+        else parse_date(match["day"])
+    )
+    try:
+        moment = datetime.fromisoformat(f"{day}T{int(match['hour']):02}{match['rest']}")
+    except ValueError:
+        raise DoorvaultError(f"{text[:40]!r} has no such time on the 24-hour clock") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=now.tzinfo)
 
 
 def _days(word: str) -> list[int]:

@@ -14,7 +14,7 @@ SECTIONS = {
     "People": "people enrol add amend suspend resume fob code withdraw rename revoke disclose import roster",
     "The door": "status log unlock hold-open lockdown acknowledge group holiday open-hours clock",
     "Setting up": "init models doctor console admin backup restore device-key pair links key",
-    "Trying things without hardware": "demo replay",
+    "Trying things without hardware": "demo simulate replay",
     "Run by the installer and systemd": "run relock boot-settings",
     "For developers and researchers": "policy calibrate decide bench endure",
 }

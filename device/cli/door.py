@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import signal
 from contextlib import closing
 from pathlib import Path
 
@@ -176,4 +177,22 @@ def demo(data: Path | None, serve: bool, port: int) -> None:
         show(data, say, tell)
 
 
-COMMANDS = [demo, init, models, relock, replay, run, status]
+@click.command()
+@click.argument("script", metavar="STEPS.csv", type=Path)
+@click.option("--sensor", metavar="MODEL", help="Such as R307 or R503. Default: one as large as the images.")
+@dpi_option
+@state_option
+def simulate(script: Path, sensor: str | None, dpi: float | None) -> None:
+    """Try a script of touches, fobs and commands on a copy of this door, and print the new events.
+
+    The columns are do and what. The steps are: touch FILE, rest FILE, lift, show FILE, fob TEXT, code DIGITS, exit,
+    open, shut, wait SECONDS, clock TIME and run WORDS. The door itself does not change.
+    """
+    from sim.simulate import simulation
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # The copy and its daemon must not be left behind.
+    for event in simulation.simulate(folder(), script, sensor, dpi, tell):
+        click.echo(json.dumps(event.as_json(), ensure_ascii=False))
+
+
+COMMANDS = [demo, init, models, relock, replay, run, simulate, status]

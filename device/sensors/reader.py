@@ -21,6 +21,7 @@ POLL_SECONDS = 0.05
 RETRY_SECONDS = 1.0
 RESTING_SECONDS, COVERED_SECONDS = 4.0, 15.0
 """A sensor that reports a finger for this long is read again and again; and for this long, raises an alarm."""
+REREAD_SECONDS = 0.5
 REMEMBERED_IMAGES = 4
 CHANGED_LEVELS = 12.0
 """Two images differ if their grey levels, of 255, are this far apart on average. A 4-bit sensor's step is 17."""
@@ -84,6 +85,7 @@ class ReaderThread:
             self._read_touch()
             self._read_again_at = time.monotonic() + RESTING_SECONDS
         elif now >= self._read_again_at:
+            self._read_again_at = now + REREAD_SECONDS
             self._read_touch()
         self._report_covered(COVERED if self._touched_at and now - self._touched_at > COVERED_SECONDS else None)
 

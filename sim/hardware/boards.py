@@ -182,6 +182,12 @@ class Clocks:
         with self.mutex:
             self._wall = wall - (time.monotonic() - self._booted)
 
+    def skip_to(self, wall: float) -> None:
+        """Sets the time. If it is later, the machine has been running all the while."""
+        with self.mutex:
+            self._booted -= max(0.0, wall - self.read().wall)
+            self.set(wall)
+
     def read(self) -> Reading:
         uptime = time.monotonic() - self._booted
         rtcs = () if self._rtc is None else (self._rtc + uptime,)
@@ -191,9 +197,8 @@ class Clocks:
 class Keyboard:
     """A simulated USB keypad or fob reader."""
 
-    path = "/dev/input/by-id/usb-virtual-keypad-event-kbd"
-
-    def __init__(self) -> None:
+    def __init__(self, name: str) -> None:
+        self.path = f"/dev/input/by-id/usb-virtual-{name}-event-kbd"
         self._plugged = True
         self._readers: list[Handle] = []
         self._grabber: Handle | None = None

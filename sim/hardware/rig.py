@@ -49,9 +49,9 @@ class Rig:
         self.port = f"{self._folder.name}/sensor"
         self.pipe = f"{self._folder.name}/joints"
         os.mkfifo(self.pipe)
-        self.keypad_path = Keyboard.path
         self.sensor = VirtualSensor(Path(self.port), model, paced=paced, seed=seed)
-        self.chip, self.camera, self.keyboard, self.clocks = Chip(), Scene(), Keyboard(), Clocks()
+        self.chip, self.camera, self.keyboard, self.clocks = Chip(), Scene(), Keyboard("keypad"), Clocks()
+        self.keypad_path, self.fob_reader = self.keyboard.path, Keyboard("fob-reader")
         for name in self.inputs:
             self.set(name, False)
         self._address = f"{self._folder.name}/socket"

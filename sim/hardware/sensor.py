@@ -66,7 +66,8 @@ class VirtualSensor:
 
     def cover(self, image: Image | None) -> None:
         """Between touches the window sees this, and so never reports that the finger has gone. None wipes it."""
-        self._film = None if image is None else pack(press(image, self.module.model.shape, None))
+        self._film = self._latest = None if image is None else pack(press(image, self.module.model.shape, self._rng))
+        self.uploaded = 0.0
         self.lift()
 
     def lift(self) -> None:

@@ -27,12 +27,13 @@ class InputDevice:
     """Stands in for `evdev.InputDevice`."""
 
     def __init__(self, dev: str) -> None:
-        self._connection, self._reader = doorvault_rig.open_device("keyboard", "open", dev)
+        self._board = "fob_reader" if "fob-reader" in dev else "keyboard"
+        self._connection, self._reader = doorvault_rig.open_device(self._board, "open", dev)
         self.fd = self._connection.fileno()
         os.set_blocking(self.fd, False)
 
     def grab(self) -> None:
-        doorvault_rig.call("keyboard", "grab", self._reader)
+        doorvault_rig.call(self._board, "grab", self._reader)
 
     def read(self) -> Iterator[InputEvent]:
         """Up to 64 events; `BlockingIOError`, once iterated, if there are none."""

@@ -1,0 +1,1 @@
+"""`doorvault simulate`: runs a user's script against the real daemon on simulated hardware."""
