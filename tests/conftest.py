@@ -15,3 +15,23 @@ for name in ("DOORVAULT_STATE", "TPM2TOOLS_TCTI", "NOTIFY_SOCKET"):
 @pytest.fixture
 def no_tpm(monkeypatch, tmp_path):
     monkeypatch.setattr(Tpm, "DEVICE", tmp_path / "no-tpm")
+
+
+def fail_unless_allowed(report):
+    """CI lists the reasons for which a test may be skipped, so that no test stops running unnoticed."""
+    allowed = os.environ.get("DOORVAULT_ALLOWED_SKIPS")
+    if allowed is not None and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if reason not in allowed.splitlines():
+            report.outcome, report.longrepr = "failed", f"skipped for a reason that is not on the list: {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_unless_allowed((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_unless_allowed((yield))

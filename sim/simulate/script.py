@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 
 from device.access.hours import parse_time
 from device.errors import DoorvaultError
@@ -80,7 +81,7 @@ def _print(sample: Sample) -> Image:
         raise DoorvaultError("a touch is one picture, and this is a clip")
     grey = sample.pixels if sample.pixels.ndim == 2 else cv2.cvtColor(sample.pixels, cv2.COLOR_RGB2GRAY)
     scale = SENSOR_DPI / sample.dpi
-    return grey if scale == 1 else cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return np.asarray(cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _nothing(text: str) -> None:

@@ -108,8 +108,8 @@ def test_the_door_outlives_its_sensors_reported_troubles(site, resident):
 
 def test_a_usb_reader_lets_the_owner_in_and_a_garbled_capture_nobody(make_site, resident, stranger, tmp_path):
     """Gnate/libfprint #2. This is the real libfprint, with its virtual_image driver."""
-    if not pytest.importorskip("gi").Repository.get_default().enumerate_versions("FPrint"):
-        pytest.skip("libfprint is not installed")
+    if not pytest.importorskip("gi", reason="needs libfprint").Repository.get_default().enumerate_versions("FPrint"):
+        pytest.skip("needs libfprint")
     site = make_site(reader={"kind": "libfprint"})
     drivers = dict.fromkeys(("FP_DRIVERS_WHITELIST", "FP_DRIVERS_ALLOWLIST"), "virtual_image")
     site.environment |= drivers | {"FP_VIRTUAL_IMAGE": str(tmp_path / "usb")}

@@ -11,9 +11,9 @@ from firmware_bridge.base import BadCapture, HardwareError
 from firmware_bridge.fprint import UsbReader
 from sim.hardware import Rig
 
-gi = pytest.importorskip("gi")
+gi = pytest.importorskip("gi", reason="needs libfprint")
 if not gi.Repository.get_default().enumerate_versions("FPrint"):
-    pytest.skip("libfprint is not installed", allow_module_level=True)
+    pytest.skip("needs libfprint", allow_module_level=True)
 
 RETRY, ERROR, AUTO_FINGER, FINGER = -1, -2, -3, -4  # sent in place of a width
 

@@ -17,7 +17,7 @@ def fingers():
 @pytest.fixture(scope="module")
 def minutiae(fingers):
     """Two touches of each finger, as NIST's extractor sees them."""
-    nbis = pytest.importorskip("nbis")
+    nbis = pytest.importorskip("nbis", reason="needs NBIS")
     settings = nbis.NbisExtractorSettings(
         min_quality=0.0, get_center=False, check_fingerprint=False, compute_nfiq2=False, ppi=None
     )
