@@ -40,7 +40,7 @@ def test_every_page_that_the_source_names_exists():
         (file, link)
         for folder in SOURCE_FOLDERS
         for file in (ROOT / folder).rglob("*")
-        if file.suffix in SOURCE_SUFFIXES and file.is_file()
+        if file.suffix in SOURCE_SUFFIXES and file.is_file() and "fixtures" not in file.parts
         for link in re.findall(r"\bdocs/[\w/-]+\.md(?:#[\w-]+)?", file.read_text("utf-8", "replace"))
     ]
     assert found

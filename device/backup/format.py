@@ -40,6 +40,8 @@ LONGEST_FRAME = 64 << 20
 
 @dataclass(frozen=True)
 class Recipient:
+    """What is needed to encrypt a backup for a passphrase, without knowing the passphrase."""
+
     salt: bytes
     public: bytes
     pepper: bytes

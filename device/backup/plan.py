@@ -14,6 +14,8 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Plan:
+    """Where the scheduled backups go, and how many are kept."""
+
     destination: str
     keep: int
     same_disk: bool

@@ -14,6 +14,8 @@ from device.errors import DoorvaultError
 
 
 class Terminal:
+    """Puts the doctor's instructions and questions to the person at the terminal."""
+
     def tell(self, text: str) -> None:
         tell(text)
 

@@ -72,11 +72,17 @@ def roster(table: Path, apply: bool, mapped: dict[str, str], ignore: tuple[str, 
 
 def _show(plan: RosterPlan) -> None:
     for change in plan.changes:
-        terms = ", ".join(f"{term} {value}" for term, value in change.terms.items())
+        terms = ", ".join(f"{term} {_plain(value)}" for term, value in change.terms.items())
         note = "; in no group, so cannot come in" if change.no_group else ""
         say(f"{change.action} {change.name} ({change.member}): {terms}{note}")
     for person in plan.still_suspended:
         tell(f"{person.name} ({person.member}) stays suspended: {person.reason}")
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return str((" and ".join(value) if isinstance(value, list | tuple) else value) or "none")
 
 
 COMMANDS = [roster]

@@ -20,6 +20,8 @@ TEMPLATE = files(__name__).joinpath("template.toml").read_text("utf-8")
 
 
 class Recognition(Section):
+    """How strict recognition is, and which policy and traits it uses."""
+
     false_accept_rate: float = Field(default=1e-5, ge=1e-8, le=1e-3)
     profile: Literal["standard", "strict"] = "standard"
     policy: str | None = None
@@ -28,6 +30,8 @@ class Recognition(Section):
 
 
 class Reader(Section):
+    """The fingerprint sensor, and how it is connected."""
+
     kind: Literal["uart", "libfprint"] = "uart"
     port: str = "/dev/ttyAMA0"
     dpi: int = Field(default=500, ge=300, le=1000)
@@ -43,6 +47,8 @@ class Reader(Section):
 
 
 class Camera(Section):
+    """A camera, and how it is connected."""
+
     kind: Literal["picamera2", "usb", "none"] = "picamera2"
     index: int = Field(default=0, ge=0)
     device: str = "/dev/video0"
@@ -51,6 +57,8 @@ class Camera(Section):
 
 
 class Desk(Section):
+    """A second sensor and camera, which are used only for enrolment."""
+
     reader: Reader
     camera: Camera = Camera(kind="none")
 
@@ -63,18 +71,24 @@ class Source(Section):
 
 
 class Panel(Section):
+    """The OSDP line to an access panel, which then decides who comes in."""
+
     port: str
     baud: Literal[9600, 19200, 38400, 57600, 115200, 230400] = 9600
     address: int = Field(default=0, ge=0, le=126)
 
 
 class Keypad(Section):
+    """The input devices that send codes and fob numbers."""
+
     codes: str | None = None
     fobs: str | None = None
     tell_by_speed: bool = True
 
 
 class Door(Section):
+    """The door's time zone, its timings and how its lock behaves."""
+
     time_zone: str | None = None
     unlock_seconds: float = Field(default=5, ge=0.1, le=60)
     face_seconds: float = Field(default=4, ge=0.5, le=30)
@@ -93,26 +107,36 @@ class Door(Section):
 
 
 class Lockout(Section):
+    """How many refusals in a row start a lockout, and how long it lasts."""
+
     failures: int = Field(default=5, ge=1, le=100)
     seconds: float = Field(default=30, ge=1, le=3600)
 
 
 class Log(Section):
+    """How long events are kept, and how many."""
+
     keep_days: int = Field(default=365, ge=1, le=36_500)
     keep_events: int = Field(default=1_000_000, ge=100, le=100_000_000)
 
 
 class Pin(Section):
+    """A GPIO line."""
+
     gpio: int = Field(ge=0, le=511)
     active_low: bool = False
     bias: Literal["pull-up", "pull-down", "none"] = "none"
 
 
 class Loop(Pin):
+    """A GPIO input that is wired through a contact to ground."""
+
     bias: Literal["pull-up", "pull-down", "none"] = "pull-up"
 
 
 class Button(Loop):
+    """A GPIO input that is active while its button is pressed."""
+
     active_low: bool = True
 
 
@@ -139,6 +163,8 @@ class Pins(Section):
 
 
 class Settings(Section):
+    """The whole settings file, with a field for each of its sections."""
+
     version: Literal[1] = 1
     recognition: Recognition = Recognition()
     reader: Reader = Reader()

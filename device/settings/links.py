@@ -16,6 +16,8 @@ LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 class Mqtt(Section):
+    """The MQTT broker, and what the door tells it and accepts from it."""
+
     id: str
     name: str | None = Field(default=None, min_length=1, max_length=120)
     host: str = Field(max_length=253)
@@ -79,6 +81,8 @@ class Mqtt(Section):
 
 
 class Metrics(Section):
+    """Where Prometheus finds the door's metrics."""
+
     address: str = "127.0.0.1"
     port: int = Field(default=8422, ge=1024, le=65_535)
 

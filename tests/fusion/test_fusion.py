@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from device.errors import DoorvaultError
-from device.fusion.fitting.densities import fit_matcher, fit_tail
+from device.fusion.fitting.tail import fit_tail
 from device.fusion.learn import learn
 from device.fusion.policy import Policy
 from device.fusion.tree import Absent, Node, walk
 from device.recognition.setup import load_policy
+from sim.bench.common.densities import fit_matcher
 
 SEPARATION = {"a": 4.0, "b": 3.0, "c": 3.0}
 SECONDS = {"a": 1.0, "b": 0.5, "c": 5.0}

@@ -15,10 +15,10 @@ import numpy as np
 from device.errors import DoorvaultError
 from device.fusion.comparisons import Comparisons
 from device.fusion.density import Density, Floats, Matcher, Tail
-from device.fusion.fitting.densities import fit_tail
 from device.fusion.fitting.marginal import scaled, untie
 from device.fusion.fitting.mixtures import copula_correlation, mixture
 from device.fusion.fitting.operating_points import fit_operating_points
+from device.fusion.fitting.tail import fit_tail
 from device.fusion.fitting.training import Choices, Training
 from device.fusion.forecast import FIRST, USABLE, forecast, require_usable
 from device.fusion.operating_point import DecisionRule, OperatingPoint

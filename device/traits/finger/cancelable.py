@@ -17,6 +17,8 @@ FLOW, PERIOD, TEXTURE = 0.14, 1.0, 0.22  # weights, beside neighbours of length 
 
 
 class CancelableFinger:
+    """Makes and compares fingerprint templates that a change of key revokes."""
+
     def __init__(self, key: bytes) -> None:
         self.transform = Transform(key, "finger", FEATURES, BITS)
 

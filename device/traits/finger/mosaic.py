@@ -35,6 +35,8 @@ class Layer:
 
 @dataclass(frozen=True, repr=False)
 class Mosaic:
+    """Several touches of one finger, joined into one print."""
+
     whole: Print
     strays: list[int]
     """The touches that would not join it."""

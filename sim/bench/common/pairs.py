@@ -27,6 +27,8 @@ LOWEST = -1000.0
 
 @dataclass(frozen=True)
 class Comparer:
+    """A matcher under test: how it extracts features, and how it scores a pair."""
+
     extract: Callable[[Sample], Any]
     compare: Callable[[Any, Any], float]
     lowest: float

@@ -13,6 +13,8 @@ MISSING = 'NBIS is not installed: pip install ".[peer]", on x86-64'
 
 
 class Nbis:
+    """NIST's extractor and matcher, which the benchmarks run beside ours."""
+
     def __init__(self) -> None:
         try:
             import nbis

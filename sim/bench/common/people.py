@@ -18,6 +18,8 @@ PICTURES = 3  # enrol a face; the next five are its probes
 
 @dataclass(frozen=True, repr=False)
 class Person:
+    """A test person, made of one subject's touches and another's pictures."""
+
     name: str
     touches: list[Sample]
     pictures: list[Sample]

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from device.fusion.density import Floats, Matcher
-from device.fusion.fitting.densities import fit_matcher, fit_tail
+from device.fusion.fitting.tail import fit_tail
 from device.traits.base import Sample, Trait, Unusable
 from sim.bench.common import sets
+from sim.bench.common.densities import fit_matcher
 from sim.bench.common.rates import equal_error_rate, false_rejects_at, table
 
 Split = tuple[Sequence[Sample], Sequence[Sample]]
@@ -25,6 +26,8 @@ HALVES = {"all": (0, 1), "tuned on": (0,), "left out": (1,)}
 
 @dataclass(frozen=True, repr=False)
 class Subject:
+    """One subject's enrolment samples, template and probes."""
+
     number: int
     enrolled: list[Any]
     template: bytes
@@ -33,6 +36,8 @@ class Subject:
 
 @dataclass(frozen=True, repr=False)
 class Trials:
+    """The scores of every probe against every subject's template."""
+
     name: str
     subjects: list[Subject]
     rows: Floats

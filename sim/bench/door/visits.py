@@ -22,11 +22,11 @@ from device.schema.decisions import PARTIAL_LOOKS
 from device.traits.base import Sample, Unusable
 from device.traits.finger import matcher, template
 from sim.bench.common import crowd, sets
+from sim.bench.common.faces import Subject
 from sim.bench.common.people import Person, attend, pair, read_faces
 from sim.bench.common.rates import share, table, upper_bound
 from sim.bench.door import guided
 from sim.bench.fusion import shipped_policy as calibration
-from sim.bench.traits.face import Subject
 from sim.synthetic.portraits import models_dir
 
 RESIDENTS = 40

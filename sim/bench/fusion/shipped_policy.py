@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from device.fusion.density import Floats, Matcher
-from device.fusion.fitting.densities import fit_matcher, fit_tail
 from device.fusion.fitting.site import DEPTH, RATES
+from device.fusion.fitting.tail import fit_tail
 from device.fusion.learn import learn
 from device.fusion.operating_point import OperatingPoint
 from device.fusion.policy import Policy
@@ -25,8 +25,9 @@ from device.traits.finger import matcher, template
 from device.traits.finger.trait import FingerTrait, Touch
 from device.vault.lock import lock, unlock
 from sim.bench.common import sets
+from sim.bench.common.densities import fit_matcher
+from sim.bench.common.faces import ENROLLED, Subject, read_subjects
 from sim.bench.common.rates import table
-from sim.bench.traits.face import ENROLLED, Subject, read_subjects
 from sim.synthetic.portraits import models_dir
 
 TOUCH_SECONDS, FACE_SECONDS = 5.0, 0.5

@@ -19,8 +19,8 @@ from device.traits.iris.code import log_gabor, quantise
 from device.traits.iris.sheet import SPOKES, Sheet
 from device.vault.lock import Locked, lock, unlock
 from device.vault.search import WITNESSES
-from sim.bench.traits.iris import bch as iris_bch
-from sim.bench.traits.iris.bch import CORRECTS, LENGTH, Numbers
+from sim.bench.papers import bch as iris_bch
+from sim.bench.papers.bch import CORRECTS, LENGTH, Numbers
 
 SHAPE = (2, 48, 360)
 BLOCKS, BITS = 48, 720

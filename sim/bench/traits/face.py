@@ -15,31 +15,15 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from device.errors import DoorvaultError
-from device.inputs.images import read_sample
-from device.traits.base import Sample, Unusable
+from device.traits.base import Sample
 from device.traits.face import commitment, models
 from device.traits.face.commitment import CHUNK, CODEBOOK, POINTS
 from device.traits.face.finder import FaceFinder
 from device.traits.face.network import Network, Tensor
 from device.traits.face.trait import FaceFeatures, FaceTrait
+from sim.bench.common.faces import ENROLLED, Subject, read_subjects
 from sim.bench.common.rates import equal_error_rate
 from sim.synthetic.portraits import models_dir, portrait
-
-ENROLLED = 3
-"""A subject's first pictures enrol them, and the rest are probes."""
-FEWEST_SUBJECTS = 4
-
-
-@dataclass(frozen=True, repr=False)
-class Subject:
-    """One person's pictures, and the data set that they come from."""
-
-    collection: str
-    pictures: list[FaceFeatures]
-
-    @property
-    def embeddings(self) -> Tensor:
-        return np.array([picture.embedding for picture in self.pictures])
 
 
 @dataclass
@@ -50,25 +34,6 @@ class Trials:
     odds: list[NDArray[np.float64]] = field(default_factory=list)
     links: list[float] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
-
-
-def read_subjects(directory: Path, trait: FaceTrait) -> tuple[list[Subject], int, int]:
-    """The subjects in <set>/<subject>/<image> with enough pictures; how many pictures were usable, and of how many."""
-    paths = sorted(directory.glob("*/*/[!.]*"))
-    folders: dict[Path, list[FaceFeatures]] = {}
-    for path in tqdm(paths, desc="faces", disable=None, leave=False):
-        try:
-            features = trait.extract(read_sample(path))
-        except Unusable:
-            continue
-        folders.setdefault(path.parent, []).append(features)
-    subjects = [Subject(folder.parent.name, found) for folder, found in folders.items() if len(found) > ENROLLED]
-    if len(subjects) < FEWEST_SUBJECTS:
-        raise DoorvaultError(
-            f"{directory}: expected <set>/<subject>/<image>, with more than {ENROLLED} usable pictures "
-            f"of at least {FEWEST_SUBJECTS} subjects"
-        )
-    return subjects, sum(map(len, folders.values())), len(paths)
 
 
 def population_mean(subjects: list[Subject]) -> Tensor:

@@ -3,9 +3,9 @@ import pytest
 
 from device.traits.common.eye import find_eye
 from device.traits.iris.sheet import unroll
+from sim.bench.papers import bch as iris_bch
 from sim.bench.papers import iris_cryptosystem as iris_thesis
 from sim.bench.papers.iris_cryptosystem import BITS, MASKED, SHAPE, THESIS, K
-from sim.bench.traits.iris import bch as iris_bch
 from sim.bench.traits.iris.guessing import Blocks, guessing_bits
 from sim.synthetic.bodies.iris import sample
 

@@ -9,7 +9,7 @@ from device.traits.base import Sample, Unusable
 from device.traits.common.eye import find_eye
 from device.traits.periocular import folds
 from device.traits.periocular.trait import POPULATION, PeriocularTrait
-from sim.bench.traits.iris.lbp import BIN, lbp_histograms, region
+from sim.bench.papers.lbp import BIN, lbp_histograms, region
 from sim.synthetic.bodies.periocular import sample
 
 TRAIT = PeriocularTrait()

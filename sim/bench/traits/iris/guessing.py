@@ -16,7 +16,7 @@ from scipy.special import logsumexp
 
 from device.fusion.density import Floats
 from device.traits.common.eye import Plane
-from sim.bench.traits.iris.bch import Numbers, walsh
+from sim.bench.papers.bch import Numbers, walsh
 
 SHARPNESSES = (0, 0.25, 0.5, 1, 2, 4)
 MEMORY = 400  # bits of earlier blocks that are consulted; at least one block

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from device.fusion.density import Floats
-from device.fusion.fitting.densities import fit_matcher, fit_tail
+from device.fusion.fitting.tail import fit_tail
 from device.traits.base import Sample, Trait, Unusable
 from device.traits.common.eye import find_eye
 from device.traits.iris.sheet import unroll
@@ -21,9 +21,10 @@ from device.traits.iris.trait import IrisTrait
 from device.traits.periocular import folds
 from device.traits.periocular.trait import POPULATION, STEPS, PeriocularTrait
 from sim.bench.common import sets, trials
+from sim.bench.common.densities import fit_matcher
 from sim.bench.common.rates import equal_error_rate, false_rejects_at, share, table
+from sim.bench.papers.lbp import lbp_histograms, region
 from sim.bench.traits.iris import vault as iris_vault
-from sim.bench.traits.iris.lbp import lbp_histograms, region
 from sim.bench.traits.iris.pairwise_quality import detail, pairwise_quality
 from sim.bench.traits.iris.sets import ENROLLED, PICTURES, all_pairs, classes, extract_all, eye_set, halves, present
 

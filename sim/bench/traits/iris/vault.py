@@ -23,8 +23,8 @@ from device.vault.lock import lock, unlock
 from sim.bench.common import sets
 from sim.bench.common.rates import equal_error_rate, share, table
 from sim.bench.fusion.shipped_policy import FINGER, enrol, usable
+from sim.bench.papers import bch as iris_bch
 from sim.bench.papers import iris_cryptosystem as iris_thesis
-from sim.bench.traits.iris import bch as iris_bch
 from sim.bench.traits.iris.guessing import Blocks, guessing_bits
 from sim.bench.traits.iris.sets import ENROLLED, finger_set
 

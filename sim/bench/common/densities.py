@@ -1,4 +1,4 @@
-"""Fits densities to scores. Only calibration imports this, and scikit-learn with it."""
+"""Fits a matcher's densities to its scores, for the shipped policy and the benchmarks."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 from device.fusion.density import Density, Floats, Gaussian, Matcher, Tail
+from device.fusion.fitting.tail import fit_tail
 
 MOST_COMPONENTS = 4
 MOST_SCORES = 20_000  # the mixture is fitted on this many quantiles; the tail on every score
 DISCRETE_SHARE, DISCRETE_COUNT = 0.005, 5
-TAIL_SHARE = 0.01
-TAIL_MARGIN = 1.25
 
 
 def fit_matcher(genuine: Floats, impostor: Floats, seconds: float, most_evidence: float | None = None) -> Matcher:
@@ -28,14 +27,6 @@ def fit_matcher(genuine: Floats, impostor: Floats, seconds: float, most_evidence
         return matcher
     top = matcher.grid[matcher.curve <= most_evidence][-1]
     return Matcher.model_validate(matcher.model_dump() | {"span": (matcher.span[0], round(float(top), 4))})
-
-
-def fit_tail(scores: Floats) -> Tail:
-    """Fits an exponential to the top 1% of scores, with its scale raised to a 95% upper bound and then by a margin."""
-    start = float(np.quantile(scores, 1 - TAIL_SHARE))
-    excess = scores[scores > start] - start
-    scale = float(excess.mean() * (1 + 1.645 / np.sqrt(len(excess)))) * TAIL_MARGIN
-    return Tail(start=round(start, 4), mass=TAIL_SHARE, scale=round(scale, 5))
 
 
 def _recurring(scores: Floats) -> list[float]:
