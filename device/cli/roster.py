@@ -35,7 +35,7 @@ def _mappings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
     help="Read a column as member, name, groups, starts, ends, suspended or active. Can be repeated.",
 )
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="Pass over a column. Can be repeated.")
-@click.option("--allow-many", is_flag=True, help="Go ahead even if more than a fifth of the members lose access.")
+@click.option("--allow-many", is_flag=True, help="Go ahead even if many members lose access, or their end dates.")
 @state_option
 def roster(table: Path, apply: bool, mapped: dict[str, str], ignore: tuple[str, ...], allow_many: bool) -> None:
     """Sync people by member number, from the columns member and name, and any of groups, starts, ends, suspended."""
@@ -56,8 +56,8 @@ def roster(table: Path, apply: bool, mapped: dict[str, str], ignore: tuple[str, 
             raise DoorvaultError(f"{unclear}: add {', and '.join(flags)}") from None
         plan = door.roster.sync(read.lines)
         warning = None
-        if plan.many_lose_access and not allow_many:
-            warning = f"{plan.many_lose_access}; check that the file is whole, and if so add --allow-many"
+        if plan.many_affected and not allow_many:
+            warning = f"{plan.many_affected}; check that the file is whole, and if so add --allow-many"
             if apply:
                 raise DoorvaultError(f"nothing was changed: {warning}")
         if apply:

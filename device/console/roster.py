@@ -29,8 +29,8 @@ def sync_roster(
 ) -> RosterPlan:
     """Preview a roster. Send it again with the preview's `confirm` to apply it.
 
-    `map` gives columns their meanings and `ignore` passes over columns. `allow_many` goes ahead even if more than a
-    fifth of the members lose access.
+    `map` gives columns their meanings and `ignore` passes over columns. `allow_many` goes ahead even if many members
+    lose access, or their end dates.
     """
     try:
         read = _read(csv, ColumnChoices(map or {}, ignore or ()))
@@ -70,7 +70,7 @@ def roster() -> ResponseReturnValue:
 def _apply(read: Roster, plan: RosterPlan, page: Callable[..., str]) -> ResponseReturnValue:
     """`plan` is a fresh preview. If it is empty, as after a second tap on Apply, there is nothing left to do."""
     done, allow_many = "The door already agrees with this roster.", "allow_many" in request.form
-    if plan.many_lose_access and not allow_many:
+    if plan.many_affected and not allow_many:
         return page(error="nothing was changed: tick the box if these members should lose access"), 400
     if plan.changes:
         try:

@@ -106,7 +106,7 @@ class RosterPlan(Message):
 
     changes: list[RosterChange]
     still_suspended: list[StillSuspended]
-    many_lose_access: str | None
+    many_affected: str | None
     confirm: str
     applied: bool
     ignored_columns: list[str] = Field(default_factory=list)

@@ -41,14 +41,14 @@ class RosterOperations(ServicePart):
     def sync(self, lines: list[Line], confirm: str | None = None, allow_many: bool = False) -> RosterPlan:
         """Says what would change. With the `confirm` of that answer, makes exactly those changes, or none.
 
-        If the answer has a `many_lose_access` warning, applying also needs `allow_many`.
+        If the answer has a `many_affected` warning, applying also needs `allow_many`.
         """
         everyone, groups = self._store.people.everyone(), self._store.rules.read().groups
         suspensions = RosterSuspensions(self._store)
         changes = list(self._changes(lines, everyone, groups, suspensions))
         told = [_tell(change, groups) for change in changes]
         digest = hashlib.sha256(repr(told).encode()).hexdigest()
-        warning = _many_lose_access(changes, everyone, groups)
+        warning = _many_affected(changes, everyone, groups)
         if confirm is not None:
             with self._store.transaction():
                 now = self._store.people.everyone(), self._store.rules.read().groups
@@ -59,7 +59,7 @@ class RosterOperations(ServicePart):
                 self._apply(changes, told, suspensions)
         kept = [StillSuspended(member=one.member, name=one.name, reason=reason) for one, reason in suspensions.kept]
         applied = confirm is not None
-        return RosterPlan(changes=told, still_suspended=kept, many_lose_access=warning, confirm=digest, applied=applied)
+        return RosterPlan(changes=told, still_suspended=kept, many_affected=warning, confirm=digest, applied=applied)
 
     def _apply(self, changes: Sequence[Change], told: Sequence[RosterChange], suspensions: RosterSuspensions) -> None:
         for change, telling in zip(changes, told, strict=True):
@@ -109,8 +109,8 @@ class RosterOperations(ServicePart):
         yield from (Change(gone, suspensions.missing(gone)) for gone in by_number.values() if not gone.suspended)
 
 
-def _many_lose_access(changes: Sequence[Change], everyone: Sequence[Person], groups: Groups) -> str | None:
-    """A warning if more than a fifth of the members would be shut out, as by a cut-off file or an emptied column."""
+def _many_affected(changes: Sequence[Change], everyone: Sequence[Person], groups: Groups) -> str | None:
+    """A warning if many members would be shut out or lose their end date, as by a cut-off file or an emptied column."""
     today = date.today().isoformat()
 
     def has_access(person: Person) -> bool:
@@ -125,6 +125,10 @@ def _many_lose_access(changes: Sequence[Change], everyone: Sequence[Person], gro
     losing = [one.old for one in changes if one.old and has_access(one.old) and not has_access(one.new)]
     if 5 * len(losing) > admitted and len(losing) >= FEWEST_LOSSES:
         return f"this roster would shut out {len(losing)} of the {admitted} members with access ({_some_names(losing)})"
+    ending = sum(bool(person.ends) for person in members)
+    endless = [one.old for one in changes if one.old and one.old.ends and not one.new.ends]
+    if 5 * len(endless) > ending and len(endless) >= FEWEST_LOSSES:
+        return f"this roster would remove the end dates of {len(endless)} members ({_some_names(endless)})"
     return None
 
 

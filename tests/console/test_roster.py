@@ -148,7 +148,7 @@ def test_the_page_asks_about_columns_and_a_second_tap_does_no_harm(web):
 @pytest.mark.parametrize(("count", "left", "refused"), [(10, 8, False), (10, 7, True), (5, 4, False), (2, 1, True)])
 def test_suspending_more_than_a_fifth_needs_a_go_ahead(web, sync, count, left, refused):
     sync(members(count))
-    assert bool(sync(members(left), apply=False)["many_lose_access"]) == refused
+    assert bool(sync(members(left), apply=False)["many_affected"]) == refused
     assert ("allow_many" in sync(members(left)).get("error", "")) == refused
     assert len(suspended(web)) == (0 if refused else count - left)
     sync(members(left), allow_many=True)
@@ -160,9 +160,18 @@ def test_suspending_more_than_a_fifth_needs_a_go_ahead(web, sync, count, left, r
 @pytest.mark.parametrize(("column", "cell"), [("groups", ""), ("ends", "2020-01-31"), ("starts", "2090-01-31")])
 def test_shutting_many_out_in_other_ways_needs_a_go_ahead(sync, column, cell):
     sync(members(2, "member,name,groups", ",staff"))
-    assert sync(members(2, f"member,name,{column}", f",{cell}"), apply=False)["many_lose_access"] is None
+    assert sync(members(2, f"member,name,{column}", f",{cell}"), apply=False)["many_affected"] is None
     sync(members(6, "member,name,groups", ",staff"))
     assert "shut out 6 of the 6" in sync(members(6, f"member,name,{column}", f",{cell}"))["error"]
+
+
+def test_an_emptied_column_of_end_dates_does_not_let_lapsed_members_in(web, sync):
+    sync(members(6, "member,name,ends", ",2020-01-31"))
+    assert "remove the end dates of 6" in sync(members(6, "member,name,ends", ","))["error"]
+    assert named(web.door, "p01")["ends"] == "2020-01-31"
+    assert len(sync(members(6, "member,name,ends", ",2090-01-31"))["changes"]) == 6
+    sync(members(6, "member,name,ends", ","), allow_many=True)
+    assert named(web.door, "p01")["ends"] is None
 
 
 def test_the_command_and_the_page_ask_for_the_go_ahead(web, sync, tmp_path):
