@@ -46,7 +46,7 @@ def create_app(folder: Folder, hosts: Iterable[str] = ()) -> Flask:
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(SHOWN=wording.SHOWN, PARTS=wording.PARTS, parse_hours=parse_hours)
     app.jinja_env.globals.update(page_id=repeats.page_id, refill=refill.refill, field_text=refill.field_text)
-    for name in ("sentence", "trait", "sample", "headline", "tone", "when", "path_step", "walks"):
+    for name in ("sentence", "trait", "sample", "headline", "reason", "tone", "when", "path_step", "walks"):
         app.add_template_filter(getattr(wording, name))
     app.context_processor(_take_notice)
     return app

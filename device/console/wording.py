@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime
 
-from device.schema.decisions import TreeStep
+from device.schema.decisions import Reason, TreeStep
 from device.schema.events import Event, Kind, Topic, Walked, kinds_of
 
 TRAITS = {"finger2": "second finger", "proof": "enrolled finger", "duress": "duress finger"}
@@ -74,6 +74,11 @@ def trait(name: str) -> str:
 def sample(name: str) -> str:
     """In a visit, finger2 means a second touch, of either finger."""
     return name.replace("finger2", "second touch")
+
+
+def reason(text: str | None) -> str | None:
+    """The commonest refusal, in words that need no knowledge of vaults."""
+    return "not recognised" if text == Reason.NO_VAULT.text else text
 
 
 def headline(kind: str) -> str:
