@@ -80,13 +80,23 @@ def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, sample:
 
 @bench.command()
 @data_option
+@click.option("--json", "as_json", is_flag=True, help="Print only the strengths, as a line of JSON for each row.")
+@click.option("--plot", type=OUTPUT, metavar="PLOT.png", help="Also plot how often vaults open against their strength.")
 @dpi_option
 @state_option
-def vault(data: Path | None, dpi: float | None) -> None:
+def vault(data: Path | None, as_json: bool, plot: Path | None, dpi: float | None) -> None:
     """Attack the vaults as someone who has the device and its key."""
-    from sim.bench.vault.attacks import report
+    from sim.bench.vault.report import VaultBench
 
-    _print(report(data, dpi))
+    if plot and not plot.parent.is_dir():
+        raise DoorvaultError(f"{plot.parent}: there is no such folder")
+    attacked = VaultBench(data, dpi)
+    if as_json:
+        click.echo("\n".join(attacked.json_lines()))
+    else:
+        _print(attacked.tables())
+    if plot:
+        attacked.plot(plot)
 
 
 @bench.command()

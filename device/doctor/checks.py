@@ -21,6 +21,7 @@ from device.errors import DoorvaultError
 from device.rpc.client import dial
 from device.schema.door import Status
 from device.schema.samples import primary_trait
+from device.schema.strength import attack_time
 from device.sensors.sensors import make_pins, make_reader
 from device.sensors.sources import make_camera
 from device.service.connect import remote_service
@@ -60,7 +61,9 @@ def examine(folder: Folder) -> Iterator[Finding]:
         return
     yield (key := attempt("key", partial(_key, folder)))
     if key.level != "fail":
-        yield attempt("store", partial(_store, folder))
+        yield (store := attempt("store", partial(_store, folder)))
+        if store.level != "fail":
+            yield attempt("vaults", partial(_vaults, folder))
     yield attempt("backups", partial(_backups, folder))
     yield attempt("clock", _clock)
     try:
@@ -123,6 +126,19 @@ def _store(folder: Folder) -> str:
         remedy = "give each a PIN, with `doorvault enrol NAME --keep --pin`"
         raise Advice(f"a photograph of a palm could open the door for {', '.join(bare)}: {remedy}")
     return f"people: {len(people)}; free: {free} MB"
+
+
+def _vaults(folder: Folder) -> str:
+    with closing(Store(folder, writable=False)) as store:
+        people = store.people.everyone()
+    if old := sum(person.old_vault for person in people):
+        raise Advice(
+            f"{old} still {'has' if old == 1 else 'have'} the weak lock of version 0.1.0. Each is locked again when "
+            "its owner next comes in with a good touch; then make a backup, and delete the older ones"
+        )
+    if bits := [person.vault_bits for person in people if person.vault_bits]:
+        return f"none is old; the weakest would take a thief about {attack_time(min(bits))} on one core"
+    return "none is old"
 
 
 def _backups(folder: Folder) -> str:

@@ -8,16 +8,18 @@ is a sample of the primary trait, which is a finger unless another takes its pla
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from device.errors import Unusable
 from device.fusion.tree import Absent, Score, Walk
 from device.recognition.gallery import Gallery
-from device.recognition.opening import LIKELY_FIT, Opened, Probe, Search
+from device.recognition.opening import Opened, Probe, Search
 from device.recognition.record import Record
 from device.recognition.rule_selector import RuleSelector
 from device.recognition.scoring import Scored, score
-from device.recognition.updating import follow
+from device.recognition.sketch_opening import SketchOpener
+from device.recognition.updating import follow, is_strong
+from device.recognition.upgrade import upgraded
 from device.schema.decisions import PARTIAL_LOOKS, TOUCHES, AttemptOptions, Outcome, Reason, TreeStep, Verdict
 from device.schema.samples import FACE, FINGERS, SECOND_FINGER, Sample
 from device.vault.pin import Pin
@@ -56,6 +58,7 @@ class Attempt:
         self._auxiliary: dict[str, Probe] = {}
         self._declined = set(self.traits.lacking)
         self._searched: tuple[list[Probe], Scored | None] | None = None
+        self._opener = SketchOpener(gallery.traits.key)
         self._duress = self._fits_claim = False
         self._used: dict[str, None] = {}
         self.verdict = Verdict(outcome=Outcome.ASK, wanted=self.traits.primary)
@@ -142,9 +145,8 @@ class Attempt:
     def _open(self, touches: list[Probe]) -> Scored | None:
         """Another's vault can open by chance or by an earlier touch, so the search goes on until the latest matches."""
         best = None
-        for opened in Search(
-            self._gallery, touches, self._auxiliary, self._options.only, self._pins(touches)
-        ).openings():
+        search = Search(self._gallery, touches, self._auxiliary, self._opener, whole=self._arriving is None)
+        for opened in replace(search, only=self._options.only, pins=self._pins(search)).openings():
             scored = score(self._gallery, opened, touches, self._auxiliary)
             self._duress |= self._under_duress(scored)
             if best is None or scored.latest > best.latest:
@@ -153,12 +155,12 @@ class Attempt:
                 break
         return best
 
-    def _pins(self, touches: list[Probe]) -> dict[str, Pin]:
+    def _pins(self, search: Search) -> dict[str, Pin]:
         """During a lockout a PIN is tried only with a touch that fits its owner's vault, as only such tries count."""
         owner = self._options.only or self._options.claimed
         if not (owner and self._pin):
             return {}
-        self._fits_claim |= any(fit > LIKELY_FIT for _, fit in Search(self._gallery, touches, {}, owner).fits())
+        self._fits_claim |= search.fits_vault_of(owner)
         return {owner: self._pin} if self._fits_claim or self._options.strictness == 1 else {}
 
     def _under_duress(self, scored: Scored) -> bool:
@@ -235,14 +237,19 @@ class Attempt:
         own = [match.features for match in scored.by_touch if match.enrolled >= key.floor]
         digests = [*secrets.digests, *map(key.digest, own)][-REMEMBERED:]
         self.opened = scored.opened
-        record = follow(scored, self.traits, self._rules.matchers(matches), self._rate())
+        record, matchers = scored.opened.record, self._rules.matchers(matches)
+        if strong := is_strong(scored, self.traits, matchers, self._rate()):
+            record = follow(scored, self.traits, matchers)
+        record = record.with_secrets(secrets.changed(digests=digests), scored.opened.key)
+        if strong:
+            record = upgraded(record, scored, self.traits, self._pin, self._security.strict)
         return Verdict(
             outcome=Outcome.ACCEPT,
             walk=walked.steps,
             person=record.person,
             secret=secrets.secret,
             opened_digest=scored.opened.record.digest,
-            record=record.with_secrets(secrets.changed(digests=digests), scored.opened.key).pack(),
+            record=record.pack(),
             scores={name: round(float(match.enrolled), 3) for name, match in matches.items()},
             card=(secrets.card[0], secrets.card[1]) if secrets.card else None,
         )

@@ -7,6 +7,8 @@ from collections import Counter
 from device.errors import DoorvaultError
 from device.recognition.record import Record
 from device.recognition.slots import Traits
+from device.traits.base import WordTrait
+from device.vault.sketch_lock import SketchLock
 
 
 class Gallery:
@@ -28,6 +30,8 @@ class Gallery:
         for slot in slots:
             if (version := record.parts[slot].version) != self.traits.key.version:
                 raise DoorvaultError(f"the record's {slot} was enrolled by {version!r}, which needs a newer doorvault")
+        if not self._sketches_fit(record):
+            raise DoorvaultError("the record is damaged")
         self.records[person] = record
         self.fingers += len(slots)
         self._with_points.update(self._pointed(record))
@@ -49,13 +53,20 @@ class Gallery:
         return [slot for slot in self.traits.primary_slots if slot in record.parts]
 
     def can_read(self, record: Record, slot: str) -> bool:
-        """A auxiliary trait from another model is passed over, and the finger carries on alone."""
+        """An auxiliary trait from another model is passed over, and the finger carries on alone."""
         return slot in record.parts and record.parts[slot].version == self.traits[slot].version
 
     def with_points(self) -> list[str]:
         """The auxiliary traits that could help to open some vault."""
         return list(+self._with_points)
 
+    def _sketches_fit(self, record: Record) -> bool:
+        if not isinstance(record.lock, SketchLock):
+            return True
+        lengths = {slot: len(sketch.offset) for slot, sketch in record.lock.sketches.items()}
+        key, slots = self.traits.key, self.primary_slots(record)
+        return isinstance(key, WordTrait) and lengths == {s: key.word_length(record.parts[s].helper) for s in slots}
+
     def _pointed(self, record: Record) -> list[str]:
         """This also loads each trait that the record has, so that no visit waits for one."""
-        return [slot for slot in self.traits.auxiliary if self.can_read(record, slot) and record.parts[slot].helper]
+        return [slot for slot in self.traits.auxiliary if self.can_read(record, slot) and record.parts[slot].ordinates]

@@ -1,31 +1,36 @@
 """Finds the vault that a visit's samples open, with a bounded effort.
 
 The index names a shortlist; each touch is aligned with those vaults in turn; one that fits beyond doubt is decoded at
-once, and otherwise the best few are at the end. Every sample's points go into one unlocking set.
+once, and otherwise the best few are at the end. A sketch lock is opened by `sketch_opening`. For a polynomial vault,
+every sample's points go into one unlocking set.
 """
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from device.recognition.gallery import Gallery
 from device.recognition.record import Record, SealedSecrets
+from device.recognition.sketch_opening import SketchOpener
+from device.recognition.words import Guess
 from device.traits.base import Screening, Selection
 from device.vault.field import Elements
 from device.vault.lock import unlock
 from device.vault.pin import Pin
-from device.vault.seal import Key, WrongKey
+from device.vault.seal import Key, Lock, WrongKey
+from device.vault.sketch_lock import SketchLock
 
 SHORTLIST = 16  # vaults aligned with each touch
 SUPPORTED = 3  # more, named by each auxiliary trait
 DECODED = 3
-CONVINCING = 25.0  # nats; a stranger's touch earns about 7, and seldom 20
-LIKELY_FIT = 18.0
+SEARCHED = 2  # of those, if they have sketch locks, that are searched thoroughly
+CONVINCING = 30.0  # nats; a stranger's whole touch earns about 10, and seldom 25
+LIKELY_FIT = 22.0
 """In nats. On one sensor, a stranger's finger fits a vault this well about once in 50 touches."""
 
 
@@ -45,6 +50,8 @@ class Opened:
     record: Record
     key: Key
     secrets: SealedSecrets
+    touch: Any
+    """The features of the latest sample that was used to open it."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +61,9 @@ class Search:
     gallery: Gallery
     touches: Sequence[Probe]
     auxiliary: Mapping[str, Probe]
+    opener: SketchOpener
+    whole: bool = True
+    """False while the latest touch is only a part of an image. Less is tried then, as the rest is on its way."""
     only: str | None = None
     pins: Mapping[str, Pin] = field(default_factory=dict)
     """The PINs to try, by person. These people's vaults are tried first, and no other vault that has a PIN is."""
@@ -68,9 +78,27 @@ class Search:
             evidence[person] = max(evidence.get(person, -np.inf), fit + self._support(record))
             if fit > CONVINCING and len(decoded) < DECODED:
                 decoded.add(person)
-                yield from self._decode(record)
-        for person in heapq.nlargest(DECODED, evidence.keys() - decoded, key=evidence.__getitem__):
-            yield from self._decode(self.gallery.records[person])
+                yield from self._decode(record, thorough=True)
+        for rank, person in enumerate(heapq.nlargest(DECODED, evidence.keys() - decoded, key=evidence.__getitem__)):
+            yield from self._decode(self.gallery.records[person], self.whole and rank < SEARCHED)
+
+    def fits_vault_of(self, person: str) -> bool:
+        """Whether a touch is likely to be this person's. It is found out without their PIN or second finger."""
+        record = self.gallery.records.get(person)
+        return record is not None and (
+            any(fit > LIKELY_FIT for _, fit in replace(self, only=person).fits())
+            or any(guess.confirmed for guess in self.best_guesses(record))
+        )
+
+    def best_guesses(self, record: Record) -> list[Guess]:
+        """Each well-fitting touch's best guess at a word of the record's sketch lock, if it has such a lock."""
+        if not isinstance(record.lock, SketchLock):
+            return []
+        return [
+            self.opener.guesses(record, slot, [touch], self.whole)[0]
+            for slot, touches in self._touches_by_slot(record).items()
+            for touch in touches[:2]
+        ]
 
     def fits(self) -> Iterator[tuple[Record, float]]:
         """The likeliest records, with the evidence that a touch fits their points, whether or not the vault opens."""
@@ -124,22 +152,38 @@ class Search:
         """Never below nothing: a poor picture must not hide the owner's vault."""
         return sum(max(selection.evidence, 0) for _, selection in self._auxiliary_points(record))
 
-    def _decode(self, record: Record) -> Iterator[Opened]:
+    def _decode(self, record: Record, thorough: bool) -> Iterator[Opened]:
+        pin = self.pins[record.person] if record.pin else None
+        if isinstance(record.lock, SketchLock):
+            key = self.opener.open(record, self._touches_by_slot(record), pin, thorough, self.whole)
+        else:
+            key = self._open_polynomial(record, record.lock, pin)
+        if key:
+            try:
+                for slot in record.parts:
+                    record.open_part(slot, key)
+                secrets = record.open_secrets(key)
+            except WrongKey:  # a false survivor of a polynomial's screening hash, or a damaged record
+                return
+            yield Opened(record, key, secrets, self.touches[-1].features)
+
+    def _touches_by_slot(self, record: Record) -> dict[str, list[Any]]:
+        """For each enrolled finger, the touches that could be of it. The best fitting finger and touch come first."""
+        slots = self.gallery.primary_slots(record)
+        fit = {(slot, touch): self._select(touch, record, slot).evidence for slot in slots for touch in self.touches}
+        found: dict[str, list[Any]] = {}
+        for slot, touch in sorted(fit, key=fit.__getitem__, reverse=True):
+            if fit[slot, touch] > CONVINCING or max(fit[other, touch] for other in slots) <= CONVINCING:
+                found.setdefault(slot, []).append(touch.features)
+        return found
+
+    def _open_polynomial(self, record: Record, lock: Lock, pin: Pin | None) -> Key | None:
         chosen = self._auxiliary_points(record)
         for touch in self.touches:
             by_slot = [(slot, self._select(touch, record, slot)) for slot in self.gallery.primary_slots(record)]
             chosen.append(max(by_slot, key=lambda pair: pair[1].evidence))
         xs, ys = unlocking_set(record, chosen)
-        if record.pin:
-            ys ^= self.pins[record.person].pad(record.lock.salt, record.points)[xs]
-        if key := unlock(record.lock, xs, ys):
-            try:
-                for slot in record.parts:
-                    record.open_part(slot, key)
-                secrets = record.open_secrets(key)
-            except WrongKey:  # a false survivor of the screen, or a damaged record
-                return
-            yield Opened(record, key, secrets)
+        return unlock(lock, xs, ys ^ pin.pad(lock.salt, record.points)[xs] if pin else ys)
 
 
 def unlocking_set(record: Record, chosen: Sequence[tuple[str, Selection]]) -> tuple[Elements, Elements]:

@@ -55,6 +55,10 @@ class Recogniser:
     def coverage(self, touches: Sequence[Sample]) -> dict[str, float]:
         return self.traits.key.coverage(self.traits.extract_for_enrolment(self.traits.primary, touches))
 
+    def needs_more(self, touches: Sequence[Sample], pin: bool) -> bool:
+        """Whether a finger needs more touches than these, to join up or to reach the floor for a vault's strength."""
+        return Enroller(self.traits, self.gallery_of, self.strict).needs_more(touches, pin)
+
     def enrol(
         self,
         person: str,

@@ -11,13 +11,15 @@ from device.errors import DoorvaultError
 from device.schema.message import Stored
 from device.schema.samples import primary_trait
 from device.vault.seal import Key, Lock
+from device.vault.sketch_lock import SketchLock
 
-FORMAT = 1
+POLYNOMIAL_FORMAT, SKETCH_FORMAT = 1, 2
+FEWEST_K, MOST_K = 9, 15  # coefficients of a polynomial vault. Only the strict profile of 0.1.0 made more.
 
 
 @dataclass(frozen=True, repr=False)
 class TraitEntry:
-    """One enrolled trait. A trait that has no points in the vault has neither helper data nor ordinates."""
+    """One enrolled trait. Only a trait with points in a polynomial vault has ordinates."""
 
     version: str
     first: int
@@ -29,13 +31,14 @@ class TraitEntry:
 
 
 class SealedTemplate(Stored):
-    """A trait's template, and all that is needed to lock its points under another polynomial."""
+    """A trait's template, and all that is needed to lock its points again."""
 
     template: bytes
     real: list[int]
     masks: list[int]
     """The mask of each real point."""
     strength: int
+    least_bits: int = 0
     recent: bytes = b""
     pending: bytes = b""
     """The recent and the pending template follow slow change, as updating.py describes."""
@@ -60,12 +63,12 @@ class Record:
     """All that is stored of one person's biometrics."""
 
     person: str
-    lock: Lock
+    lock: Lock | SketchLock
     parts: dict[str, TraitEntry]
     core: bytes
     """The sealed secrets."""
     pin: bool = False
-    """Whether the ordinates are encrypted under a PIN."""
+    """Whether the vault needs a PIN."""
     digest: bytes = b""
     """The digest of the bytes that this record was unpacked from."""
 
@@ -74,23 +77,38 @@ class Record:
         return primary_trait(self.parts)
 
     @property
+    def strict(self) -> bool:
+        """Whether it was made in the strict profile, and so needs both fingers."""
+        return self.lock.needs_both if isinstance(self.lock, SketchLock) else self.lock.k > MOST_K
+
+    @property
+    def needs_more_than_a_finger(self) -> bool:
+        return self.pin or self.strict
+
+    @property
+    def bits(self) -> int | None:
+        """The vault's estimated strength. A polynomial vault has no estimate."""
+        return self.lock.bits if isinstance(self.lock, SketchLock) else None
+
+    @property
     def points(self) -> int:
         return max(part.first + len(part.ordinates) // 2 for part in self.parts.values())
 
     def pack(self) -> bytes:
-        return msgpack.packb(
-            {"format": FORMAT, **{name: value for name, value in asdict(self).items() if name != "digest"}}
-        )
+        number = SKETCH_FORMAT if isinstance(self.lock, SketchLock) else POLYNOMIAL_FORMAT
+        fields = {name: value for name, value in asdict(self).items() if name != "digest"}
+        return msgpack.packb({"format": number, **fields})
 
     @classmethod
     def unpack(cls, packed: bytes) -> Record:
         try:
             fields = msgpack.unpackb(packed)
-            if fields["format"] != FORMAT:
+            if fields["format"] not in (POLYNOMIAL_FORMAT, SKETCH_FORMAT):
                 raise DoorvaultError(f"the record has format {fields['format']!r}, which needs a newer doorvault")
             parts = {slot: TraitEntry(**part) for slot, part in fields["parts"].items()}
-            lock, pin = Lock(**fields["lock"]), fields.get("pin", False)
-            return cls(fields["person"], lock, parts, fields["core"], pin, digest_of(packed))
+            sketched = fields["format"] == SKETCH_FORMAT
+            lock = SketchLock.from_fields(fields["lock"]) if sketched else Lock(**fields["lock"])
+            return cls(fields["person"], lock, parts, fields["core"], fields.get("pin", False), digest_of(packed))
         except (ValueError, KeyError, TypeError, AttributeError):
             raise DoorvaultError("the record is damaged") from None
 
@@ -129,4 +147,5 @@ def traits_of(packed: bytes) -> list[str]:
 def without(packed: bytes, slot: str) -> bytes:
     """The record without one trait. Each trait is sealed apart, so its owner need not be there."""
     record = Record.unpack(packed)
-    return replace(record, parts={name: part for name, part in record.parts.items() if name != slot}).pack()
+    lock = record.lock.without(slot) if isinstance(record.lock, SketchLock) else record.lock
+    return replace(record, lock=lock, parts={name: part for name, part in record.parts.items() if name != slot}).pack()

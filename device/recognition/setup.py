@@ -19,7 +19,7 @@ from device.traits.registry import catalogue, load_trait
 
 
 def load_traits(models: Path | None) -> Traits:
-    """Loads the finger, and the face if its models are there. The face comes last in its claim on vault points."""
+    """Loads the finger, and the face if its models are there. The face has the last claim on a palm vault's points."""
     further = [name for name in catalogue() if name not in ("finger", "face")]
     auxiliary = {name: cache(partial(load_trait, name, models or Path())) for name in [*further, "face"]}
     alternatives = tuple(name for name in further if catalogue()[name].opens)

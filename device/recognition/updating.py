@@ -1,4 +1,4 @@
-"""Lets a person's sealed templates follow slow change. The vault and the enrolled originals are never touched.
+"""Lets a person's sealed templates follow slow change. The enrolled originals are never touched.
 
 A strong accept leaves its samples as pending templates, which are not used for deciding. One becomes the recent
 template only when the next strong accept matches it too. So a single false accept changes no decision, and the
@@ -20,11 +20,17 @@ MARGIN = math.log(100)
 ALIKE = 3.0  # nats, that each trait must bring by itself
 
 
-def follow(scored: Scored, traits: Traits, matchers: Mapping[str, Matcher], rate: float) -> Record:
+def is_strong(scored: Scored, traits: Traits, matchers: Mapping[str, Matcher], rate: float) -> bool:
+    """Whether an accept is sure enough for the record to be changed by it."""
+    matches = scored.by_matcher(traits.primary_slots)
+    evidence = sum(matchers[name].log_ratio(match.best) for name, match in matches.items() if name in matchers)
+    return evidence >= MARGIN - math.log(rate)
+
+
+def follow(scored: Scored, traits: Traits, matchers: Mapping[str, Matcher]) -> Record:
+    """The record with the templates of a strong accept in it."""
     record = scored.opened.record
     matches = {name: match for name, match in scored.by_matcher(traits.primary_slots).items() if name in matchers}
-    if sum(matchers[name].log_ratio(match.best) for name, match in matches.items()) < MARGIN - math.log(rate):
-        return record
     for name, match in matches.items():
         trait, sealed, evidence = traits[match.slot], match.sealed, matchers[name].log_ratio
         # The original is the anchor: however many small steps it takes, a template cannot walk away from it.

@@ -36,6 +36,11 @@ class PersonInfo(Message):
     code: bool
     needs_pin: bool
     """A palm opens their vault without a PIN, as version 0.1.0 allowed."""
+    old_vault: bool = False
+    """Their finger's vault is still of the weak kind that version 0.1.0 made."""
+    vault_bits: int | None = None
+    strength: str | None = None
+    """Their vault's estimated strength, in bits and in a sentence. An old vault and a palm's have no estimate."""
 
 
 class PersonWithRevisions(PersonInfo):
@@ -67,6 +72,8 @@ class PeoplePage(Message):
 
     total: int
     people: list[PersonInfo]
+    old_vaults: int = 0
+    """How many of those who were found still have a vault from version 0.1.0."""
 
 
 class PersonChanges(Message):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from device.access import rules
-from device.recognition.record import digest_of
+from device.recognition.record import Record, digest_of
 from device.schema.decisions import Reason, Verdict
 from device.store.keys.derived import Damaged
 from device.store.people import Person
@@ -27,6 +27,9 @@ def authorise(
         return refusal
     if verdict and verdict.record:
         store.people.set_record(person.id, verdict.record)
+        # An upgrade replaces the record and the profile in the caller's one transaction, so a crash leaves both old.
+        if person.old_vault and (bits := Record.unpack(verdict.record).bits):
+            store.people.save(person.changed(vault_bits=bits))
     return None
 
 

@@ -41,7 +41,8 @@ class PeopleOperations(ServicePart):
             found = [person for person in found if group_id in person.groups]
         for word in names.bare(text).split():
             found = [person for person in found if word in names.bare(f"{person.name} {person.member or ''}")]
-        return PeoplePage(total=len(found), people=[describe(person, groups) for person in found[offset:][:limit]])
+        shown = [describe(person, groups) for person in found[offset:][:limit]]
+        return PeoplePage(total=len(found), people=shown, old_vaults=sum(person.old_vault for person in found))
 
     @operation("viewer")
     def named(self, name: str) -> PersonInfo | None:

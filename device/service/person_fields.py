@@ -14,6 +14,7 @@ from device.rpc.operations import Caller
 from device.schema.events import Kind
 from device.schema.people import Consent, PersonChanges, PersonInfo
 from device.schema.samples import FINGER, primary_trait
+from device.schema.strength import strength_in_words
 from device.store.people import Person
 
 Groups = Mapping[str, Group]
@@ -69,5 +70,7 @@ def describe(person: Person, groups: Groups) -> PersonInfo:
         "fob": bool(person.fob),
         "code": bool(person.code),
         "needs_pin": primary_trait(person.traits) != FINGER and not person.pin,
+        "old_vault": person.old_vault,
+        "strength": strength_in_words(person.vault_bits) if person.vault_bits else None,
     }
     return PersonInfo.model_validate(vars(person) | derived)

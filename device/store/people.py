@@ -19,6 +19,7 @@ from device.access.rules import DEFAULT_GROUP
 from device.errors import DoorvaultError
 from device.schema.message import Stored
 from device.schema.people import Consent
+from device.schema.samples import FINGER
 from device.store.database import FILLER, Database
 from device.store.keys.derived import Damaged, Keys
 
@@ -56,8 +57,15 @@ class Person(Stored):
     """Their vault needs a PIN, which is stored nowhere."""
     vault: str | None = None
     """Differs after each enrolment, so that a restore can tell an old record from the present one."""
+    vault_bits: int | None = None
+    """The estimated strength of their record, if it has a sketch lock."""
     damaged: bool = False
     """The profile would not unseal. The ID stands in for the name, so that the person can still be revoked."""
+
+    @property
+    def old_vault(self) -> bool:
+        """Whether their finger is still in a polynomial vault, as version 0.1.0 made them."""
+        return FINGER in self.traits and self.vault_bits is None
 
 
 class People:

@@ -27,11 +27,13 @@ class Enrolment:
     template: bytes
     helper: bytes
     real: NDArray[np.bool_]
-    """For each of the trait's vault points, whether it lies on the polynomial or is chaff."""
+    """For each of the trait's vault points, whether it is real or chaff."""
     masks: NDArray[np.uint16]
     """For each point, a value that the owner's sample can reproduce. The point's ordinate is stored under it."""
     strength: int = 0
-    """Of a key trait: how many real points a fresh sample can be relied on to find."""
+    """Of a primary trait: how many real points a fresh sample can be relied on to find."""
+    least_bits: int = 0
+    """Of a finger: the floor for its vault's strength, which depends on the sensor."""
 
     @classmethod
     def without_points(cls, template: bytes) -> Enrolment:
@@ -52,6 +54,20 @@ class Selection:
     @classmethod
     def without_points(cls) -> Selection:
         return cls(np.zeros(0, np.intp), np.zeros(0, np.uint16), np.zeros(0), 0.0)
+
+
+@dataclass(frozen=True, repr=False)
+class Reading:
+    """What a probe says of a vault's word, if it lies on the vault's points in one particular way."""
+
+    beliefs: NDArray[np.float64]
+    """A row for each symbol of the word: the log likelihood of each of its 16 values."""
+    evidence: float
+    """As a Selection's."""
+
+
+class TooFewSamples(Unusable):
+    """An enrolment has failed, but could succeed with more samples."""
 
 
 class Trait(Protocol[Features]):
@@ -84,6 +100,27 @@ class Screening(Protocol[Probe]):
 
     def screen(self, probe: Probe, helpers: Sequence[bytes]) -> list[float]:
         """The evidence that `select` would give for each."""
+
+
+@runtime_checkable
+class WordTrait(Protocol[Probe]):
+    """A primary trait whose points form groups of 16, with one real point in each.
+
+    Which point that is makes a symbol, and the symbols make a word, which a sketch lock can be built on.
+    """
+
+    def word(self, enrolled: Enrolment) -> NDArray[np.uint8]: ...
+
+    def word_length(self, helper: bytes) -> int: ...
+
+    def read(self, probe: Probe, helper: bytes, thorough: bool) -> list[Reading]:
+        """The likeliest readings, best first. There is only one unless the search is thorough."""
+
+    def plausibility(self, helper: bytes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """The log odds, from the helper data alone, that each point is real, and each two. Points are by group."""
+
+    def widen(self, enrolled: Enrolment, probe: Probe, seed: bytes) -> Enrolment:
+        """Converts an enrolment of record format 1. The probe shows what sensor the door has."""
 
 
 class Index(Protocol[Probe]):

@@ -1,1 +1,1 @@
-"""The fuzzy vault: knows points and keys, not fingers."""
+"""The locks that a person's own biometrics open. They know points, words and keys, and nothing of fingers."""

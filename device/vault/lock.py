@@ -1,4 +1,8 @@
-"""Locks a random polynomial into points among chaff, and recovers the key that it stands for."""
+"""The fuzzy vault of record format 1: a random polynomial, locked into points among chaff.
+
+A palm's vault is made this way, as were fingers' in version 0.1.0. A wrong guess is found out in about 42 ns, which is
+why fingers now have the lock in sketch_lock.py.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +22,8 @@ EFFORT = 60_000  # subsets in one attempt
 
 @dataclass(frozen=True, repr=False)
 class Locked:
+    """A new polynomial vault, with its key."""
+
     lock: Lock
     ordinates: Elements
     key: Key
@@ -49,4 +55,5 @@ def _tweak(salt: bytes) -> int:
 
 
 def _key(polynomial: Elements, salt: bytes) -> Key:
+    """From the coefficients, highest power first, as 16-bit big-endian words."""
     return Key(polynomial.astype(">u2").tobytes(), salt)

@@ -1,7 +1,7 @@
-"""Hardens a vault with a PIN.
+"""A person's PIN, which hardens their vault. It can be tested only together with a guess at their finger or palm.
 
-Every ordinate, real or chaff, is stored under a pad that the PIN yields. Under a wrong PIN they look as they do under
-the right one: uniformly random. So a PIN can be tested only by finding k real points, and the two costs multiply.
+A sketch lock hashes the PIN with the word. In a polynomial vault every ordinate, real or chaff, is stored under a pad
+that the PIN yields, and looks uniformly random under a wrong PIN as under the right one.
 """
 
 from __future__ import annotations
@@ -15,13 +15,15 @@ SCRYPT_N = 2**14  # 16 MB
 
 
 class Pin:
+    """The digits that someone typed."""
+
     def __init__(self, digits: str) -> None:
-        self._digits = digits.encode()
+        self.digits = digits.encode()
         self._pads: dict[tuple[bytes, int], Elements] = {}
 
     def pad(self, salt: bytes, points: int) -> Elements:
-        """By abscissa. A longer pad begins with the shorter one."""
+        """The pad for a polynomial vault's ordinates. A longer pad begins with the shorter one."""
         if (salt, points) not in self._pads:
-            stretched = Scrypt(b"doorvault pin 1" + salt, 2 * points, SCRYPT_N, 8, 1).derive(self._digits)
+            stretched = Scrypt(b"doorvault pin 1" + salt, 2 * points, SCRYPT_N, 8, 1).derive(self.digits)
             self._pads[salt, points] = np.frombuffer(stretched, "<u2")
         return self._pads[salt, points]

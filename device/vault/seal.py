@@ -1,4 +1,4 @@
-"""The key that a vault's polynomial stands for, and what it seals."""
+"""The key that a vault protects, and the sealing of a record's contents under it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class WrongKey(Exception):
 
 @dataclass(frozen=True)
 class Lock:
-    """What a vault stores besides its points."""
+    """What a polynomial vault stores besides its points."""
 
     k: int
     salt: bytes
@@ -27,9 +27,10 @@ class Lock:
 
 
 class Key:
-    def __init__(self, polynomial: bytes, salt: bytes) -> None:
-        # key = HKDF-SHA256(coefficients, highest power first, as 16-bit big-endian words)
-        self._cipher = ChaCha20Poly1305(HKDF(SHA256(), 32, salt, b"doorvault vault key 1").derive(polynomial))
+    """A ChaCha20-Poly1305 key, derived by HKDF-SHA256 from what a lock yields."""
+
+    def __init__(self, material: bytes, salt: bytes) -> None:
+        self._cipher = ChaCha20Poly1305(HKDF(SHA256(), 32, salt, b"doorvault vault key 1").derive(material))
 
     def seal(self, plain: bytes, label: str) -> bytes:
         nonce = secrets.token_bytes(NONCE)

@@ -65,6 +65,10 @@ class Engine:
         return self.recogniser.coverage(touches)
 
     @operation("administrator")
+    def needs_more(self, touches: list[Sample], pin: bool) -> bool:
+        return self.recogniser.needs_more(touches, pin)
+
+    @operation("administrator")
     def enrol(
         self, person: str, samples: dict[str, list[Sample]], options: RecordOptions, proof: int | None
     ) -> NewRecord:

@@ -14,6 +14,17 @@ def test_a_trait_that_is_not_enabled_is_not_offered(web):
     )
 
 
+def test_old_vaults_are_counted_and_a_new_ones_strength_is_shown_as_a_time(web):
+    old, new = (web.store.people.get(web.door.people.add(name).id) for name in ("p01", "p02"))
+    with web.store.transaction():
+        web.store.people.save(old.changed(traits=["finger"]))
+        web.store.people.save(new.changed(traits=["finger"], vault_bits=50))
+    client = web.signed_in()
+    assert "1 person still has an old, weak vault" in client.get("/people").text
+    assert "of an old kind" in client.get(f"/people/{old.id}").text
+    assert "about 1 year on one processor core" in client.get(f"/people/{new.id}").text
+
+
 def test_the_duress_alarm_stands_until_an_enroller_clears_it(web):
     with web.store.transaction():
         web.store.duress.raise_for(None)

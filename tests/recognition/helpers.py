@@ -1,8 +1,13 @@
 """Short ways to take a visit through a Recogniser, and to change a record."""
 
+from pathlib import Path
+
 from device.recognition.driver import RecordedSamples, drive
 from device.schema.decisions import AttemptOptions
 from device.schema.enrolment import RecordOptions
+
+OLD_RECORDS = Path(__file__).parents[1] / "fixtures/records-1"
+"""Records that version 0.1.0 made."""
 
 
 def begin(door, **options):

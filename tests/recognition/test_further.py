@@ -33,7 +33,7 @@ def test_a_further_trait_is_asked_for_when_the_finger_is_weak_and_never_opens_fo
     door, more = cast.door(), {trait: samples(trait, 1, range(3))}
     door.add("p2", packed := amend(door, "p2", [cast.touch(2)], more))
     record, own, other = Record.unpack(packed), samples(trait, 1, [4]), samples(trait, 2, [4])
-    assert len(record.parts[trait].ordinates) // 2 <= record.lock.k // 3
+    assert record.parts[trait].helper == record.parts[trait].ordinates == b"" and record.bits >= 40
     assert attend(door.attempt(), {"finger": [cast.touch(2)], trait: own}).traits == ("finger",)
     assert attend(door.attempt(), {"finger": [cast.touch(100)], trait: own}).person is None
 
@@ -68,8 +68,8 @@ def test_a_palm_takes_the_fingers_place_under_its_own_floor(cast, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(door.traits["palm"], "floor", 2.0)
         assert "below the floor" in decide(1).reason.text
-    door.add("hand", amend(door, "hand", samples("palm", 1, (6, 7)), {"finger": cast.touches(50)}))
-    assert attend(door.attempt(), {"finger": [cast.touch(50)]}).secret == accepted.secret
+    door.add("hand", amend(door, "hand", samples("palm", 1, (6, 7)), {"finger": cast.touches(22)}))
+    assert attend(door.attempt(), {"finger": [cast.touch(22)]}).secret == accepted.secret
     assert decide(1).person is None
 
 

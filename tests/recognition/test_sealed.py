@@ -7,11 +7,11 @@ import pytest
 
 from device.recognition.enroller import AlreadyEnrolled
 from device.recognition.record import Record, without
-from device.schema.enrolment import RecordOptions
 from device.traits.base import Unusable
 from device.vault import field
 from device.vault.pin import Pin
-from tests.recognition.helpers import amend, attend, begin
+from tests.fixtures.make_records import PIN
+from tests.recognition.helpers import OLD_RECORDS, amend, attend, begin
 
 
 def visit(door, touch, face=None, **options):
@@ -36,10 +36,10 @@ def test_a_pin_and_the_finger_are_both_needed_and_the_secret_outlasts_the_pin(ca
     assert visit(door, cast.touch(0)).verdict.secret == secret
 
 
-def test_the_real_points_lie_on_a_polynomial_only_under_the_right_pin(cast):
+def test_the_real_points_of_an_old_record_lie_on_a_polynomial_only_under_the_right_pin(cast):
     door = cast.door()
-    door.add("p2", door.enrol("p2", {"finger": cast.touches(2)}, RecordOptions(pin="2342")))
-    opened = visit(door, cast.touch(2), only="p2", pin="2342").opened
+    door.add("fingers", (OLD_RECORDS / "fingers").read_bytes())
+    opened = visit(door, cast.touch(1, 6), only="fingers", pin=PIN).opened
     record, k = opened.record, opened.record.lock.k
     xs = np.array(record.open_part("finger", opened.key).real, np.uint16)
     stored = np.frombuffer(record.parts["finger"].ordinates, "<u2")
@@ -48,15 +48,15 @@ def test_the_real_points_lie_on_a_polynomial_only_under_the_right_pin(cast):
         ys = ordinates[xs]
         return bool((field.evaluate(field.interpolate(xs[:k], ys[:k]), xs) == ys).all())
 
-    padded = [stored ^ Pin(digits).pad(record.lock.salt, record.points) for digits in ("2342", "2343")]
+    padded = [stored ^ Pin(digits).pad(record.lock.salt, record.points)[: len(stored)] for digits in (PIN, "481517")]
     assert [fits(ordinates) for ordinates in (*padded, stored)] == [True, False, False]
 
 
 def test_only_the_duress_finger_says_so_and_only_an_accept_gives_the_card(cast):
     door, card = cast.door(), [26, 0xA1B2C3]
-    more = {"duress": cast.touches(50)}
+    more = {"duress": cast.touches(22)}
     door.add("p2", packed := amend(door, "p2", [cast.touch(2)], more, card=card))
-    verdicts = [visit(door, cast.touch(seed)).verdict for seed in (2, 50, 11, 100)]
+    verdicts = [visit(door, cast.touch(seed)).verdict for seed in (2, 22, 11, 100)]
     assert [(v.person, v.duress, v.card) for v in verdicts] == [
         ("p2", False, (26, 0xA1B2C3)),
         ("p2", True, (26, 0xA1B2C3)),
@@ -127,12 +127,12 @@ def test_a_recent_template_raises_the_evidence_and_a_weak_accept_teaches_nothing
 
 def test_duress_is_told_by_a_refused_visit_too_but_not_where_both_fingers_are_asked_for(cast):
     door = cast.door()
-    packed = amend(door, "p0", [cast.touch(0)], {"duress": cast.touches(50)})
+    packed = amend(door, "p0", [cast.touch(0)], {"duress": cast.touches(22)})
     door.add("p0", packed)
-    faceless = visit(door, cast.touch(50), demand_face=True).verdict
+    faceless = visit(door, cast.touch(22), demand_face=True).verdict
     assert (faceless.person, faceless.duress) == (None, True)
     (strict := cast.door(strict=True)).add("p0", packed)
-    both = attend(strict.attempt(), {"finger": [cast.touch(0), cast.touch(50)], "face": [cast.face(0)]})
+    both = attend(strict.attempt(), {"finger": [cast.touch(0), cast.touch(22)], "face": [cast.face(0)]})
     assert (both.person, both.duress) == ("p0", False)
     with pytest.raises(Unusable, match="needs a first finger"):
         door.enrol("new", {"duress": cast.touches(51)})

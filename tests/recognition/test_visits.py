@@ -12,6 +12,7 @@ from device.recognition.gallery import Gallery
 from device.recognition.opening import Probe, Search
 from device.recognition.record import Record, without
 from device.recognition.setup import load_policy, load_recogniser
+from device.recognition.sketch_opening import SketchOpener
 from device.schema.decisions import Outcome
 from device.traits.base import Sample, Unusable
 from sim.bench.common.people import attend
@@ -26,7 +27,8 @@ def reckless(first="finger"):
 
 def opened(door, cast, touch, face=None):
     supporting = {"face": Probe(cast.traits["face"].extract(face))} if face else {}
-    return list(Search(door.gallery, [Probe(cast.traits.key.extract(touch))], supporting).openings())
+    probes = [Probe(cast.traits.key.extract(touch))]
+    return list(Search(door.gallery, probes, supporting, SketchOpener(cast.traits.key)).openings())
 
 
 def test_a_good_touch_is_enough_and_releases_a_stable_secret(cast):
@@ -40,12 +42,18 @@ def test_either_enrolled_finger_lets_its_owner_in(cast):
     assert [attend(cast.door(), [cast.touch(seed)], None).person for seed in (1, 11)] == ["p1", "p1"]
 
 
-def test_the_face_rescues_a_touch_that_is_too_small_alone(cast):
-    door, image = cast.door(), cast.touch(0).pixels
-    crops = [Sample(image[240 - r : 240 + r, 200 - r : 200 + r]) for r in range(130, 60, -2)]
-    failing = [crop for crop in crops if not attend(door, [crop], None).person]
-    rescued = [attend(door, [crop], cast.face(0)) for crop in failing]
-    assert ("p0", ("finger", "face")) in [(verdict.person, verdict.traits) for verdict in rescued]
+def test_the_face_rescues_a_touch_whose_score_is_too_weak_alone(cast, monkeypatch):
+    door = cast.door()
+    monkeypatch.setattr(door.traits.key, "score", lambda *_: door.traits.key.floor + 0.5)
+    assert attend(door, [cast.touch(0)], None).person is None
+    rescued = attend(door, [cast.touch(0)], cast.face(0))
+    assert (rescued.person, rescued.traits) == ("p0", ("finger", "face"))
+
+
+def test_the_face_names_a_vault_that_the_index_has_missed(cast, monkeypatch):
+    door = cast.door()
+    monkeypatch.setattr(door.gallery.index, "rank", lambda *_: [])
+    assert [attend(door, [cast.touch(0)], face).person for face in (None, cast.face(0))] == [None, "p0"]
 
 
 def test_a_second_touch_rescues_a_wrong_first_one(cast):
@@ -176,7 +184,7 @@ def test_a_record_that_cannot_be_read_is_named_and_harms_nobody_else(cast):
         (cast.records["p2"][:500], "damaged"),
         (with_finger(helper=b"odd"), "damaged"),
         (with_finger(version="minutiae-9"), "newer doorvault"),
-        (msgpack.packb({"format": 2}), "newer doorvault"),
+        (msgpack.packb({"format": 3}), "newer doorvault"),
         (cast.records["p1"], "another person's"),
     ]:
         with pytest.raises(DoorvaultError, match=cause):

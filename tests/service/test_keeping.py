@@ -31,7 +31,7 @@ def test_the_old_vault_is_opened_once(folder, tmp_path, monkeypatch):
     opened, openings = [], Search.openings
     monkeypatch.setattr(Search, "openings", lambda search: (opened.append(one) or one for one in openings(search)))
     files = [str(tmp_path / f"{number}.png") for number in range(4)]
-    for file, touch in zip(files, [*touches(0, [5]), *touches(50, range(3))], strict=True):
+    for file, touch in zip(files, [*touches(0, [5]), *touches(22, range(3))], strict=True):
         Image.fromarray(touch.pixels).save(file)
     words = ["--state", str(folder.root), "enrol", "p01", "--keep", "--proof", files[0], "--finger2", *files[1:]]
     assert CliRunner().invoke(doorvault, words, catch_exceptions=False).stdout == "enrolled p01: finger, finger2\n"
@@ -44,7 +44,7 @@ def test_a_proof_needs_the_right_finger_and_pin_and_the_pin_stays_until_it_is_re
     proof = {"proof": touches(0, [5])}
     with connect(folder, write=True) as door:
         with pytest.raises(Unusable, match="does not open"):
-            enrol(door, "p01", {"proof": touches(2, [5]), "finger2": touches(50, range(3))})
+            enrol(door, "p01", {"proof": touches(2, [5]), "finger2": touches(22, range(3))})
         with pytest.raises(DoorvaultError, match="only a finger can open"):
             enrol(door, "p01", {"proof": [], "finger": touches(0, range(5, 8))})
         assert enrol(door, "p01", proof, new_pin="481516").pin

@@ -44,7 +44,7 @@ class Parts:
 
     def __init__(self, store):
         self.store, self.records, self.meanwhile = store, {}, lambda: None
-        self.reserved, self.side = False, 300
+        self.reserved, self.side, self.enough = False, 300, 0
         self.engine, self.clock = self, Timekeeper(store, None)
 
     def status(self):
@@ -55,6 +55,9 @@ class Parts:
 
     def coverage(self, touches):
         return {}
+
+    def needs_more(self, touches, pin):
+        return len(touches) < self.enough
 
     def enrol(self, person, samples, options, proof):
         if not (finger := samples["finger"][0].pixels[0, 0]):
@@ -187,6 +190,15 @@ def test_a_small_sensor_needs_more_touches(door, parts, side, needed):
     door.enrolment.begin({"name": "p01"}, ["finger"])
     (report,) = door.enrolment.step().taken["finger"]
     assert (report.taken, report.needed) == (1, needed)
+
+
+@pytest.mark.parametrize(("enough", "taken"), [(0, 4), (6, 6), (99, 12)])
+def test_more_touches_are_asked_for_while_the_vault_would_be_too_weak(door, parts, enough, taken):
+    parts.enough = enough
+    door.enrolment.begin({"name": "p01"}, ["finger"])
+    while (state := door.enrolment.step()).stage == "finger":
+        assert state.taken["finger"][-1].taken < state.taken["finger"][-1].needed
+    assert (state.stage, state.taken["finger"][-1].taken, state.taken["finger"][-1].needed) == ("save", taken, taken)
 
 
 def test_a_session_is_exclusive_and_ends_when_its_client_goes(folder, service, parts):

@@ -103,7 +103,9 @@ class EnrolmentSaver(ServicePart):
             current = before.changed(groups=starting_groups(self._store)) if created else self._subject(request)
             if request.keep and current.traits != before.traits:
                 raise DoorvaultError(f"the record of {before.name} was changed during the enrolment")
-            enrolled = current.changed(traits=traits, pin=record.pin, vault=record.lock.salt.hex())
+            enrolled = current.changed(
+                traits=traits, pin=record.pin, vault=record.lock.salt.hex(), vault_bits=record.bits
+            )
             self._store.people.save(person := self._with_changes(enrolled, request))
             self._store.people.set_record(person.id, packed)
             detail = EventDetail(traits=tuple(traits), replaced=bool(current.traits))

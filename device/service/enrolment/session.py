@@ -15,7 +15,7 @@ from device.schema.samples import DURESS, FACE, FINGERS, PROOF, SECOND_FINGER, S
 from device.service.base import Host, ServicePart
 from device.service.enrolment.prompts import STAGE_PROMPTS, prompt
 from device.service.enrolment.saving import EnrolmentSaver, Samples
-from device.service.enrolment.traits import TRAITS, about
+from device.service.enrolment.traits import MOST_SAMPLES, TRAITS, about
 from device.service.log import with_path
 from device.worker.recognition import attempting
 
@@ -123,6 +123,9 @@ class EnrolmentSession(ServicePart):
         report = SampleReport.model_validate(quality | {"taken": len(taken), "needed": _needed(stage, sample)})
         if stage != PROOF and about(stage).source == "reader":
             report = report.changed(coverage=engine.coverage(taken))
+            if report.needed <= len(taken) < MOST_SAMPLES and engine.needs_more(taken, bool(self._options.pin)):
+                report = report.changed(needed=len(taken) + 1)
+            report = report.changed(needed=max(report.needed, len(taken)))
         self._reports.setdefault(stage, []).append(report)
         self._position += report.taken >= report.needed
 

@@ -9,13 +9,17 @@ from numba import njit
 from numpy.typing import NDArray
 
 from device.traits.base import Selection
-from device.traits.finger import pose, texture
-from device.traits.finger.ridges import CELL, Plane
+from device.traits.finger import pose
+from device.traits.finger.ridges import CELL, Plane, at
 from device.traits.finger.texture import PHASES
-from device.traits.finger.warp import Floats, Skin, grow, shortlists
+from device.traits.finger.warp import Floats, Skin, Warp, grow, shortlists
 
-SKIN = Skin(jitter=2.0, strain=0.10, bulge=6.0, width=70.0)
+SKIN = Skin(jitter=2.1, strain=0.055, bulge=6.0, width=75.0)
 SEEDS = 32
+SAME_PAIRING = 0.75  # the share of their pairs that two pairings have in common
+TWIST = 0.15  # radians between the directions of a minutia and of its vault point
+DENSITY = 2e-4  # minutiae that face one way, to a square pixel
+FOUND = 0.9  # the chance that a clear touch shows a real point that it covers
 MOST_MINUTIAE = 64
 MOST_POINTS = 32
 MOST_TURN = 1.0  # radians
@@ -26,34 +30,104 @@ PLACES = np.concatenate([radius * np.exp(2j * np.pi * np.arange(count) / count) 
 
 @dataclass(frozen=True, repr=False)
 class Query:
-    """A probe, with what every vault needs of it."""
+    """A probe, with what is worked out once for its alignment with any vault."""
 
     minutiae: Floats
     prior: Floats
     surroundings: NDArray[np.complex64]
+    trust: Plane
 
 
-def query(minutiae: Floats, flow: Plane) -> Query:
+def query(minutiae: Floats, flow: Plane, trust: Plane) -> Query:
     """`flow` is smoothed as a vault's is, and zero off the finger."""
     minutiae = minutiae[:MOST_MINUTIAE]
     surroundings = _surroundings(minutiae, flow.astype(np.complex64), CELL)
-    return Query(minutiae, SKIN.prior(minutiae), surroundings)
+    return Query(minutiae, SKIN.prior(minutiae), surroundings, trust)
 
 
-def align(probe: Query, points: Floats) -> Selection:
-    minutiae = probe.minutiae
-    flow_alike = _flow_evidence(probe.surroundings, _surroundings(points, pose.flow_of(points), pose.SQUARE))
-    texture_alike = np.maximum(texture.evidence(minutiae[PHASES], points[PHASES]), -2.5)
-    plain = np.log(IN_VAULT * minutiae[:, 3:4]) - _log_crowding(points) + texture_alike
-    affinity = plain + 0.3 * np.minimum(flow_alike, 1)
-    facing = np.exp(1j * minutiae[:, 2:3]) * np.exp(-1j * points[:, 2])
-    merit = np.where(facing.real > np.cos(MOST_TURN), plain + 3 * flow_alike, -np.inf).ravel()
-    seeds = np.argpartition(-merit, SEEDS)[:SEEDS]
-    listed = shortlists(plain + flow_alike, facing.real > np.cos(MOST_TURN + 0.3))
-    partner, evidence = _best_growth(minutiae, probe.prior, points, affinity, listed, seeds)
-    odds = _posterior(minutiae, probe.prior, points, affinity, partner)
-    chosen = np.argsort(-odds)[: min(MOST_POINTS, np.count_nonzero(odds))]
-    return Selection(chosen, np.zeros(len(chosen), np.uint16), odds[chosen], evidence)
+@dataclass(frozen=True, repr=False)
+class Pairing:
+    """One way to lay a probe on a vault's points."""
+
+    partner: NDArray[np.intp]
+    """For each of the probe's minutiae, the vault point that it is taken for, or -1."""
+    evidence: float
+
+
+class Alignment:
+    """The search for a probe among one vault's points. Each pairing is grown from one likely pair, its seed."""
+
+    def __init__(self, probe: Query, points: Floats) -> None:
+        self._probe, self._points = probe, points
+        minutiae = probe.minutiae
+        flow_alike = _flow_evidence(probe.surroundings, _surroundings(points, pose.flow_of(points), pose.SQUARE))
+        self._texture = _texture_evidence(minutiae[PHASES], points[PHASES])
+        plain = np.log(IN_VAULT * minutiae[:, 3:4]) - _log_crowding(points) + self._texture
+        self._affinity = plain + 0.3 * np.minimum(flow_alike, 1)
+        facing = np.exp(1j * minutiae[:, 2:3]) * np.exp(-1j * points[:, 2])
+        self._merit = np.where(facing.real > np.cos(MOST_TURN), plain + 3 * flow_alike, -np.inf).ravel()
+        self._listed = shortlists(plain + flow_alike, facing.real > np.cos(MOST_TURN + 0.3))
+
+    def pairings(self, seeds: int = SEEDS, most: int = 1) -> list[Pairing]:
+        """The best pairings that differ from each other in a good part of their pairs, best first."""
+        chosen = np.argpartition(-self._merit, min(seeds, len(self._merit)) - 1)[:seeds]
+        probe = self._probe
+        partners, evidence = _grow_all(probe.minutiae, probe.prior, self._points, self._affinity, self._listed, chosen)
+        found, left = list[Pairing](), np.argsort(-evidence)
+        while len(left) and len(found) < most:
+            partner = partners[left[0]]
+            found.append(Pairing(partner, float(evidence[left[0]])))
+            paired = partner >= 0
+            left = left[(partners[left][:, paired] == partner[paired]).mean(axis=1) < SAME_PAIRING]
+        return found
+
+    def selection(self, pairing: Pairing) -> Selection:
+        """The likeliest real points, for a vault of format 1. Each minutia shares its chance among those near it."""
+        minutiae = self._probe.minutiae
+        i, j, density, twist = self._neighbours(pairing)
+        ratio = density * np.exp(self._affinity[i, j] - (twist / 0.3) ** 2 / 2)
+        share = ratio / (np.bincount(i, ratio, len(minutiae)) + 1 - IN_VAULT * minutiae[:, 3])[i]
+        odds = np.zeros(len(self._points))
+        np.maximum.at(odds, j, share)
+        chosen = np.argsort(-odds)[: min(MOST_POINTS, np.count_nonzero(odds))]
+        return Selection(chosen, np.zeros(len(chosen), np.uint16), odds[chosen], pairing.evidence)
+
+    def beliefs(self, pairing: Pairing) -> Floats:
+        """For each vault point, the log likelihood ratio that it is real.
+
+        A point gains if a minutia with its texture lies there, and loses if the probe shows that place clearly and
+        has no minutia there. So a touch says something even about a group whose real point it does not cover.
+        """
+        minutiae, paired = self._probe.minutiae, pairing.partner >= 0
+        i, j, density, twist = self._neighbours(pairing)
+        aligned = (1 + (twist / TWIST) ** 2 / 4) ** -2.5  # Student's t
+        ratio = minutiae[i, 3] * density / DENSITY * np.exp(self._texture[i, j]) * aligned
+        on_probe = Warp.through(self._points[pairing.partner[paired]], minutiae[paired])(self._points[:, :3])
+        return np.log(1 - FOUND * at(self._probe.trust, on_probe) + np.bincount(j, ratio, len(self._points)))
+
+    def _neighbours(self, pairing: Pairing) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats, Floats]:
+        """Places each minutia by all the other pairs, and lists the vault points near that place.
+
+        Returns the numbers of the minutiae and of the points, the probability density of each minutia at its point,
+        and the angle between their directions.
+        """
+        minutiae, prior, points, partner = self._probe.minutiae, self._probe.prior, self._points, pairing.partner
+        paired = np.flatnonzero(partner >= 0)
+        source, target = minutiae[:, 0] + 1j * minutiae[:, 1], points[:, 0] + 1j * points[:, 1]
+        turn = np.angle(np.exp(1j * (points[partner[paired], 2] - minutiae[paired, 2])).sum())
+        precision, cross = np.linalg.inv(prior[np.ix_(paired, paired)]), prior[:, paired]
+        weights = precision @ (target[partner[paired]] - source[paired] * np.exp(1j * turn))
+        expected = source * np.exp(1j * turn) + cross @ weights
+        variance = np.diag(prior) - ((cross @ precision) * cross).sum(1)
+        # A paired minutia is left out of its own prediction: with K the prior, variance 1 / K⁻¹ᵢᵢ.
+        variance[paired] = 1 / np.diag(precision)
+        expected[paired] = target[partner[paired]] - weights * variance[paired]
+
+        i, j = np.nonzero(
+            (abs(expected.real[:, None] - target.real) < 16) & (abs(expected.imag[:, None] - target.imag) < 16)
+        )
+        density = np.exp(-(np.abs(expected[i] - target[j]) ** 2) / (2 * variance[i])) / (2 * np.pi * variance[i])
+        return i, j, density, np.angle(np.exp(1j * (points[j, 2] - minutiae[i, 2] - turn)))
 
 
 @njit(cache=True, fastmath=True)
@@ -67,6 +141,12 @@ def _surroundings(points: Floats, flow: NDArray[np.complex64], square: int) -> N
             if 0 <= place.imag < flow.shape[0] and 0 <= place.real < flow.shape[1]:
                 seen[i, k] = flow[int(place.imag), int(place.real)] * (facing * facing).conjugate()
     return seen
+
+
+def _texture_evidence(a: Floats, b: Floats) -> Floats:
+    """The log likelihood ratio that two rows of phases are one minutia's, whatever shift the vault has given them."""
+    agreement = np.exp(1j * a) @ np.exp(-1j * b).T
+    return np.maximum(0.15 * (agreement.real**2 + agreement.imag**2) - 2.9, -2.5)
 
 
 def _flow_evidence(a: NDArray[np.complex64], b: NDArray[np.complex64]) -> NDArray[np.float32]:
@@ -92,38 +172,11 @@ def _log_crowding(points: Floats) -> Floats:
 
 
 @njit(cache=True)
-def _best_growth(
+def _grow_all(
     minutiae: Floats, prior: Floats, points: Floats, affinity: Floats, listed: NDArray, seeds: NDArray
-) -> tuple[NDArray[np.intp], float]:
-    best, best_partner = -np.inf, np.full(len(minutiae), -1, np.intp)
-    for seed in seeds:
-        i, j = seed // len(points), seed % len(points)
-        partner, evidence = grow(minutiae, prior, points, affinity, listed, i, j)
-        if evidence > best:
-            best, best_partner = evidence, partner
-    return best_partner, best
-
-
-def _posterior(minutiae: Floats, prior: Floats, points: Floats, affinity: Floats, partner: NDArray[np.intp]) -> Floats:
-    """Places each minutia by all the other pairs, and shares its chance among the vault points near that place."""
-    paired = np.flatnonzero(partner >= 0)
-    source, target = minutiae[:, 0] + 1j * minutiae[:, 1], points[:, 0] + 1j * points[:, 1]
-    turn = np.angle(np.exp(1j * (points[partner[paired], 2] - minutiae[paired, 2])).sum())
-    precision, cross = np.linalg.inv(prior[np.ix_(paired, paired)]), prior[:, paired]
-    weights = precision @ (target[partner[paired]] - source[paired] * np.exp(1j * turn))
-    expected = source * np.exp(1j * turn) + cross @ weights
-    variance = np.diag(prior) - ((cross @ precision) * cross).sum(1)
-    # A paired minutia is left out of its own prediction: with K the prior, variance 1 / K⁻¹ᵢᵢ.
-    variance[paired] = 1 / np.diag(precision)
-    expected[paired] = target[partner[paired]] - weights * variance[paired]
-
-    i, j = np.nonzero(
-        (abs(expected.real[:, None] - target.real) < 16) & (abs(expected.imag[:, None] - target.imag) < 16)
-    )
-    twist = np.angle(np.exp(1j * (points[j, 2] - minutiae[i, 2] - turn)))
-    exponent = affinity[i, j] - np.abs(expected[i] - target[j]) ** 2 / (2 * variance[i]) - (twist / 0.3) ** 2 / 2
-    ratio = np.exp(exponent) / (2 * np.pi * variance[i])
-    share = ratio / (np.bincount(i, ratio, len(minutiae)) + 1 - IN_VAULT * minutiae[:, 3])[i]
-    odds = np.zeros(len(points))
-    np.maximum.at(odds, j, share)
-    return odds
+) -> tuple[NDArray[np.intp], Floats]:
+    partners, evidence = np.empty((len(seeds), len(minutiae)), np.intp), np.empty(len(seeds))
+    for n, seed in enumerate(seeds):
+        partner, evidence[n] = grow(minutiae, prior, points, affinity, listed, seed // len(points), seed % len(points))
+        partners[n] = partner
+    return partners, evidence

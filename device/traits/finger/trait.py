@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from device.traits.base import Enrolment, Sample, Selection, Unusable
-from device.traits.finger import align, chaff, matcher, pose, template
-from device.traits.finger.extract import Print, extract
+from device.traits.base import Enrolment, Reading, Sample, Selection, TooFewSamples, Unusable
+from device.traits.finger import align, chaff, matcher, plausibility, pose, template
+from device.traits.finger.extract import DPI, Print, extract
 from device.traits.finger.index import FlowIndex
 from device.traits.finger.mosaic import mosaic
 from device.traits.finger.ridges import Plane
@@ -19,7 +19,12 @@ from device.traits.finger.spacing import resolution_fault
 
 TOUCHES, MOST_TOUCHES = 3, 12
 FEWEST_MINUTIAE = 5
-FEWEST_REAL = 11
+FEWEST_REAL, MOST_REAL = 11, 48
+REAL_IN_A_TOUCH = 25  # how many real points one touch should cover
+FLOORS = ((320, 40), (240, 36), (0, 30))
+"""The least width of a sensor, in pixels at 500 dpi, and the least strength in bits of a vault that is made on it."""
+THOROUGH_SEEDS, READINGS = 96, 4
+WORTH_READING = 8.0  # nats behind the best pairing
 LEAST_AREA, LEAST_CLARITY = 45.0, 0.35  # of a touch for enrolment; mm²
 CLEAR, PLENTY = 0.75, 20  # the clarity and the minutiae of a good touch
 PAD = 260.0  # mm² that a flat fingertip lays down
@@ -40,7 +45,8 @@ class Touch:
 
     @cached_property
     def query(self) -> align.Query:
-        return align.query(chaff.along_flow(self.print.minutiae, self.flow), self.flow * (self.print.depth > 8))
+        minutiae = chaff.along_flow(self.print.minutiae, self.flow)
+        return align.query(minutiae, self.flow * (self.print.depth > 8), self.print.trust)
 
     @cached_property
     def prepared(self) -> matcher.Prepared:
@@ -48,6 +54,8 @@ class Touch:
 
 
 class FingerTrait:
+    """Enrols a finger as minutiae among chaff, finds a touch among a vault's points, and scores it."""
+
     version = "minutiae-1/chaff-1"
     floor = 15.0
     """With the right face, a stranger's finger must pass in under 1 visit in 10,000 (docs/internals/fusion.md)."""
@@ -87,24 +95,50 @@ class FingerTrait:
         joined = mosaic([touch.prepared for touch in samples])
         strays = joined.strays
         if len(samples) - len(strays) < max(TOUCHES, len(strays) + 1):
-            raise Unusable(
+            raise TooFewSamples(
                 f"touch {strays[0] + 1} does not match the others: use one finger, and shift it only a little each time"
             )
-        helper, real = chaff.hide(joined.whole)
+        touches_across = joined.whole.area / np.median([touch.print.area for touch in samples])
+        helper, real = chaff.hide(joined.whole, min(round(REAL_IN_A_TOUCH * max(touches_across, 1)), MOST_REAL))
         if real.sum() < FEWEST_REAL:
-            raise Unusable(
+            raise TooFewSamples(
                 f"only {real.sum()} minutiae can be relied on, and {FEWEST_REAL} are needed: "
                 "add touches of the finger's sides and tip, or use another finger"
             )
-        # A finger whose touches disagree, through stretch or poor skin, will find fewer of its points later.
-        strength = int(min(0.3 * real.sum(), 1.5 * np.sqrt(joined.agreement)))
-        return Enrolment(template.pack(joined.whole), helper, real, np.zeros(len(real), np.uint16), strength)
+        # A finger whose own touches fit its points poorly, through stretch or poor skin, will find fewer of them later.
+        fit = np.mean([self.select(touch, helper).evidence for n, touch in enumerate(samples) if n not in strays])
+        masks, strength = np.zeros(len(real), np.uint16), round(1.5 * np.sqrt(max(float(fit), 0)))
+        return Enrolment(template.pack(joined.whole), helper, real, masks, strength, _least_bits(samples[0]))
+
+    def widen(self, enrolled: Enrolment, probe: Touch, seed: bytes) -> Enrolment:
+        helper, real = chaff.widen(template.unpack(enrolled.template), enrolled.helper, enrolled.real, seed)
+        masks = np.zeros(len(real), np.uint16)
+        return replace(enrolled, helper=helper, real=real, masks=masks, least_bits=_least_bits(probe))
+
+    def word(self, enrolled: Enrolment) -> NDArray[np.uint8]:
+        return enrolled.real[chaff.groups(enrolled.helper)].argmax(axis=1).astype(np.uint8)
+
+    def word_length(self, helper: bytes) -> int:
+        return len(helper) // (chaff.POINT.itemsize * chaff.GROUP)
+
+    def read(self, probe: Touch, helper: bytes, thorough: bool) -> list[Reading]:
+        alignment, groups = align.Alignment(probe.query, chaff.unpack(helper)), chaff.groups(helper)
+        pairings = alignment.pairings(THOROUGH_SEEDS, READINGS) if thorough else alignment.pairings()
+        return [
+            Reading(alignment.beliefs(pairing)[groups], pairing.evidence)
+            for pairing in pairings
+            if pairing.evidence > pairings[0].evidence - WORTH_READING
+        ]
+
+    def plausibility(self, helper: bytes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        return plausibility.scores(chaff.unpack(helper)[chaff.groups(helper).ravel()])
 
     def template(self, probe: Touch) -> bytes:
         return template.pack(probe.print)
 
     def select(self, probe: Touch, helper: bytes) -> Selection:
-        return align.align(probe.query, chaff.unpack(helper))
+        alignment = align.Alignment(probe.query, chaff.unpack(helper))
+        return alignment.selection(*alignment.pairings())
 
     def score(self, probe: Touch, packed: bytes, /) -> float:
         return matcher.match(probe.prepared, matcher.prepare(template.unpack(packed))).score
@@ -122,6 +156,12 @@ class FingerTrait:
         before = before[before.imag < now.imag.max()]  # a probe may be only the top of an image
         recurring = np.count_nonzero(np.abs(before[:, None] - now).min(1) < 0.5)
         return bool(recurring >= max(4, 0.6 * min(len(before), len(now))))
+
+
+def _least_bits(touch: Touch) -> int:
+    """The sensor is judged by its width, because a touch may be only the top of an image."""
+    width = touch.sample.pixels.shape[1] * DPI / touch.sample.dpi if touch.sample else np.inf
+    return next(bits for least, bits in FLOORS if width >= least)
 
 
 def _on_sensor(probe: Touch) -> NDArray[np.complex128]:

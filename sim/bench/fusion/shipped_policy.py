@@ -17,13 +17,12 @@ from device.fusion.learn import learn
 from device.fusion.operating_point import OperatingPoint
 from device.fusion.policy import Policy
 from device.recognition.attempt import LOOKS
-from device.recognition.enrolment import choose_k
+from device.recognition.sizing import size
+from device.recognition.words import thorough_guesses
 from device.traits.base import Enrolment, Sample, Unusable
-from device.traits.face.commitment import POINTS
 from device.traits.face.trait import FaceTrait
 from device.traits.finger import matcher, template
 from device.traits.finger.trait import FingerTrait, Touch
-from device.vault.lock import lock, unlock
 from sim.bench.common import sets
 from sim.bench.common.densities import fit_matcher
 from sim.bench.common.faces import ENROLLED, Subject, read_subjects
@@ -32,6 +31,7 @@ from sim.synthetic.portraits import models_dir
 
 TOUCH_SECONDS, FACE_SECONDS = 5.0, 0.5
 FACE_EVIDENCE = 7.0  # nats: some fifty subjects vouch for a false match in a thousand, and no more
+STRANGERS_FIT = 12.0  # nats: about the best fit of a touch with a few other people's vaults
 GENERATED = 16
 FINGER = FingerTrait()
 
@@ -41,7 +41,7 @@ class Scores:
     """Of one set, from every touch against the mosaics."""
 
     genuine: list[float] = field(default_factory=list)
-    """Of touches that open the vault, with the face's points if need be: the tree sees no others."""
+    """Of touches that open the vault, with the face's help if need be: the tree sees no others."""
     impostor: list[float] = field(default_factory=list)
     """As if every vault had opened, so that the vault's own refusals count for nothing."""
     unopened: int = 0
@@ -100,12 +100,13 @@ def face_scores(subjects: Sequence[Subject]) -> tuple[Floats, Floats]:
 
 
 def _try_owner(scores: Scores, enrolled: Enrolment, touches: list[Touch]) -> None:
-    k = choose_k([enrolled.strength], strict=False)
-    alone, helped = lock(enrolled.real, enrolled.masks, k), lock(enrolled.real, enrolled.masks, k - POINTS)
-    chosen = [FINGER.select(touch, enrolled.helper).points.astype(np.uint16) for touch in touches]
-    opens = [unlock(alone.lock, xs, alone.ordinates[xs]) is not None for xs in chosen]
-    for n, (touch, xs) in enumerate(zip(touches, chosen, strict=True)):
-        with_face = opens[n] or unlock(helped.lock, xs, helped.ordinates[xs]) is not None
+    """A touch that opens its vault but fits it no better than strangers' may needs the face to pick that vault out."""
+    sized = size(FINGER, {"finger": enrolled}, strict=False, pin=False).fingers["finger"]
+    readings = [FINGER.read(touch, enrolled.helper, thorough=True) for touch in touches]
+    guesses = [thorough_guesses(FINGER, enrolled.helper, sized.sketch, read) for read in readings]
+    found = [any(guess.plausible and np.array_equal(guess.word, sized.word) for guess in each) for each in guesses]
+    opens = [right and read[0].evidence > STRANGERS_FIT for right, read in zip(found, readings, strict=True)]
+    for n, (touch, with_face) in enumerate(zip(touches, found, strict=True)):
         if with_face:
             scores.genuine.append(FINGER.score(touch, enrolled.template))
         if not opens[n]:

@@ -1,213 +1,148 @@
-"""`bench vault`: what each attack costs someone who has the device and its key.
+"""What each attack on a record costs someone who has the device and its key.
 
-Bits are -log2 of the chance that one interpolation succeeds. Where an attack has a setting, the attacker gets the best
-one for each vault. A face's points always count as known: its helper data gives them up in a few tries.
+Bits are log2 of a number of cheap tries, and a slow hash counts as the cheap tries that take as long. The thief hashes
+the words that fit a sketch in the order of his opinion of them. Finding those words costs him nothing, and he is given
+the best of his opinions for each vault, so the figures err in his favour.
 """
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from device.recognition.enrolment import choose_k
-from device.recognition.recogniser import Recogniser
-from device.recognition.setup import load_recogniser
-from device.traits.base import Enrolment, Unusable
-from device.traits.face.commitment import POINTS
-from device.traits.finger import chaff, pose, texture
-from device.traits.finger.extract import Print
-from device.traits.finger.index import FlowSearch
-from device.traits.finger.mosaic import mosaic
+from device.recognition.record import Record
+from device.traits.finger import chaff
 from device.traits.finger.trait import Touch
+from device.vault.guessing import Opinion, guess_bits
 from device.vault.lock import EFFORT, lock, unlock
-from sim.bench.common import sets
-from sim.bench.common.people import attend
-from sim.bench.common.rates import bits_for_run, equal_error_rate, share, table
-from sim.bench.fusion.shipped_policy import FINGER, enrol, usable
-from sim.bench.vault import pin, sorting
-from sim.bench.vault.sorting import Floats
+from device.vault.sketch import SYMBOLS, Floats, Sketch
+from device.vault.sketch_lock import SketchLock
+from sim.bench.common.rates import bits_for_run
+from sim.bench.vault.targets import FINGER, Target
 
 SHARPNESSES = (0, 0.5, 1, 2, 3, 5, 8, 13)
-STRANGERS = 30
-TAKEN = 20  # of a stranger's best points
-THESIS_SET = "fvc2002-db2"
-THESIS = {  # Nandakumar (2008), Table 5.3: GAR and FAR in per cent, at degrees 7, 8 and 10
-    "1 template, 1 query": ((0,), (1,), ((91, 0.13), (91, 0.01), (86, 0))),
-    "Mosaic, 1 query": ((0, 6), (1,), ((95, 0.12), (94, 0.02), (88, 0))),
-    "Mosaic, 2 queries": ((0, 6), (1, 7), ((97, 0.24), (96, 0.04), (90, 0))),
-}
+STRANGERS = 12  # touches that are tried on each vault
+TAKEN = 10  # of a stranger's surest symbols
+VOTE_WEIGHT = 0.3  # of the strangers' opinion, beside the classifiers'
+HINT_BITS = 1.0
+"""A record states its estimated strength, to within four bits. That rules out the most plausible words, which on
+average saves the thief less than this."""
+
+
+@dataclass(frozen=True)
+class Speeds:
+    """The time of one cheap try, and of one slow hash, on this machine."""
+
+    try_seconds: float
+    hash_seconds: float
+
+    @property
+    def hash_bits(self) -> float:
+        return math.log2(self.hash_seconds / self.try_seconds)
+
+    @classmethod
+    def measure(cls) -> Speeds:
+        """Each is timed several times, in turn, and the fastest time counts."""
+        vault, xs = lock(np.ones(40, bool), np.zeros(40, np.uint16), 11), np.arange(40, dtype=np.uint16)
+        wrong, word = np.random.default_rng(0).integers(0, 2**16, 40).astype(np.uint16), np.zeros(30, np.uint8)
+        slow = SketchLock.of({"finger": word}, {"finger": Sketch.of(word, 9, b"")}, False, None, 0)[0]
+        rounds = [
+            (
+                _seconds(lambda: unlock(vault.lock, xs, wrong, 10 * EFFORT)) / (10 * EFFORT),
+                _seconds(lambda: slow.unlock(slow.wrapped[0], [word], None)),
+            )
+            for _ in range(10)
+        ]
+        return cls(*np.min(rounds, axis=0).tolist())
 
 
 @dataclass(frozen=True, repr=False)
-class Target:
-    """One finger's points, as the attacks see them."""
+class Exposure:
+    """What a thief can learn of one finger's word from its points."""
 
-    enrolled: Enrolment
-    suspicion: Floats
-    groups: np.ndarray
-    """Points with one texture, of which the attacker knows exactly one to be real."""
+    opinion: Opinion
+    classifier_leak: float
+    strangers_leak: float
+    """The bits that are given away to the classifiers, and to them and strangers' fingers together."""
+    hits: list[int]
+    """For each stranger's touch, how many of its TAKEN surest symbols were right."""
 
-
-def report(data: Path | None, dpi: float | None) -> Iterator[str]:
-    fingers = sets.with_windows(data, dpi)
-    targets, seconds = _sort(fingers), _seconds_a_try()
-    rows = []
-    for name, found in targets.items():
-        alone = [([target], choose_k([target.enrolled.strength], strict=False)) for target in found.values()]
-        hits = _stranger_hits(name, found, fingers[name])
-        rows += [_row(name, "finger", alone, hits, seconds)]
-        rows += [_row(name, "finger, face", [(one, k - POINTS) for one, k in alone], hits, seconds)]
-        both = list(zip(list(found.values())[::2], list(found.values())[1::2], strict=False))
-        strict = [(list(two), choose_k([t.enrolled.strength for t in two], strict=True)) for two in both]
-        rows += [_row(name, "strict", strict, hits, seconds)]
-    header = ["Set", "Record", "Points to find", "Brute force", "Classifier", "Strangers' fingers", "Cheapest"]
-    yield table([*header, "Weakest vault", "Cheapest, in time"], rows)
-    yield f"Bits are of the median vault. One try took {seconds * 1e9:.0f} ns here, on one core."
-    yield table(["Set", "Linking two vaults, EER", "Strict: granted"], [_costs(*item) for item in fingers.items()])
-    yield _with_pin(targets, fingers)
-    if THESIS_SET in fingers:
-        yield _thesis(fingers[THESIS_SET])
+    @classmethod
+    def of(cls, target: Target, trained: Opinion, strangers: Sequence[Touch]) -> Exposure:
+        word, helper = target.vault.word, target.enrolled.helper
+        shipped = Opinion(*FINGER.plausibility(helper))
+        blend = Opinion((2 * trained.single + shipped.single) / 3, (2 * trained.paired + shipped.paired) / 3)
+        chances = [_softmax(FINGER.read(touch, helper, thorough=False)[0].beliefs) for touch in strangers]
+        surest = [(chance.argmax(axis=1) == word)[np.argsort(-chance.max(axis=1))[:TAKEN]] for chance in chances]
+        votes = np.log(SYMBOLS * np.mean(chances, axis=0) + 1).ravel().astype(np.float32)
+        helped = Opinion(blend.single + VOTE_WEIGHT * votes, blend.paired)
+        leak = max(blend.leak(word), shipped.leak(word))
+        return cls(blend, leak, helped.leak(word), [int(right.sum()) for right in surest])
 
 
-def sampling_bits(targets: Sequence[Target], k: int, sharpness: float) -> float:
-    """The attacker draws k points, no two of a group, each in proportion to exp(sharpness × suspicion)."""
-    weights = [np.exp(sharpness * target.suspicion) for target in targets]
-    real = np.concatenate([w[target.enrolled.real] for w, target in zip(weights, targets, strict=True)])
-    grouped = np.concatenate([np.bincount(target.groups, w) for w, target in zip(weights, targets, strict=True)])
+@dataclass(frozen=True)
+class Costs:
+    """The bits of each attack on one record."""
+
+    hidden: int
+    """The symbols that its sketches hide."""
+    brute_force: float
+    classifier: float
+    strangers: float
+    decoding: float
+    """What information-set decoding would cost even if a guess could be tested for nothing."""
+
+    @property
+    def cheapest(self) -> float:
+        return min(self.brute_force, self.classifier, self.strangers)
+
+
+def attack(record: Record, fingers: Mapping[str, tuple[Target, Exposure]], hits: Floats, hash_bits: float) -> Costs:
+    """The thief goes for the weakest copy of the record's key. `hits` are those of all strangers on this sensor."""
+    assert isinstance(record.lock, SketchLock)
+    costs = []
+    for wrapped in record.lock.wrapped:
+        needed = [(record.lock.sketches[slot].k, *fingers[slot]) for slot in wrapped.slots]
+        each = hash_bits - HINT_BITS
+        voting = sum(guess_bits(k, exposure.strangers_leak) for k, _, exposure in needed)
+        touching = sum(stranger_bits(hits, k) for k, _, _ in needed)
+        costs.append(
+            Costs(
+                hidden=sum(k for k, _, _ in needed),
+                brute_force=hash_bits - 1 + sum(guess_bits(k, 0) for k, _, _ in needed),
+                classifier=each + sum(guess_bits(k, exposure.classifier_leak) for k, _, exposure in needed),
+                strangers=each + min(voting, touching),
+                decoding=sum(
+                    min(sampling_bits(target.vault.real, exposure.opinion.single, k, s) for s in SHARPNESSES)
+                    for k, target, exposure in needed
+                ),
+            )
+        )
+    return min(costs, key=lambda cost: cost.cheapest)
+
+
+def sampling_bits(real: np.ndarray, suspicion: np.ndarray, k: int, sharpness: float) -> float:
+    """-log2 of the chance that k points, of k groups, are real, if each is drawn by exp(sharpness × suspicion)."""
+    weights = np.exp(sharpness * suspicion.astype(np.float64))
     # The sum of all products of k values is a coefficient of ∏(x + value).
-    return math.log2(np.poly(-grouped)[k] / np.poly(-real)[k]) if len(grouped) >= k else math.inf
+    return math.log2(np.poly(-weights.reshape(-1, chaff.GROUP).sum(axis=1))[k] / np.poly(-weights[real])[k])
 
 
 def stranger_bits(hits: Floats, k: int) -> float:
-    """That k points are all real."""
+    """-log2 of the chance that a stranger's k surest symbols are all right."""
     return bits_for_run(hits, TAKEN, k, least_share=1e-3)
 
 
-def _sort(fingers: dict[str, sets.Subjects]) -> dict[str, dict[int, Target]]:
-    enrolled = {}
-    for name, subjects in fingers.items():
-        for number, touches in enumerate(sets.progress(subjects, name)):
-            with suppress(Unusable):
-                enrolled[name, number] = enrol(touches)
-    vaults = [sorting.Vault(chaff.unpack(e.helper), e.real, number) for (_, number), e in enrolled.items()]
-    targets: dict[str, dict[int, Target]] = {name: {} for name in fingers}
-    for (name, number), vault, suspicion in zip(enrolled, vaults, sorting.suspicion(vaults), strict=True):
-        groups = np.unique(vault.points[texture.PHASES], axis=0, return_inverse=True)[1].ravel()
-        targets[name][number] = Target(enrolled[name, number], suspicion, groups)
-    return {name: found for name, found in targets.items() if len(found) > 1}
+def _softmax(beliefs: Floats) -> Floats:
+    weights = np.exp(beliefs - beliefs.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
-def _stranger_hits(name: str, targets: dict[int, Target], subjects: sets.Subjects) -> Floats:
-    touches = [(number, touch) for number, samples in enumerate(subjects) for touch in usable(samples[:4])]
-    random, hits = np.random.default_rng(0), []
-    for owner, target in sets.progress(list(targets.items()), f"{name}, strangers"):
-        others = [touch for number, touch in touches if number != owner]
-        for n in random.permutation(len(others))[:STRANGERS]:
-            taken = FINGER.select(others[n], target.enrolled.helper).points[:TAKEN]
-            hits += [int(target.enrolled.real[taken].sum())] * (len(taken) == TAKEN)
-    return np.array(hits or [0], np.float64)
-
-
-def _row(name: str, record: str, vaults: Sequence[tuple[list[Target], int]], hits: Floats, seconds: float) -> list[str]:
-    attacks = np.array(
-        [
-            (
-                sampling_bits(targets, k, 0),
-                min(sampling_bits(targets, k, s) for s in SHARPNESSES),
-                stranger_bits(hits, k),
-            )
-            for targets, k in vaults
-        ]
-    )
-    cheapest, ks = attacks.min(axis=1), [k for _, k in vaults]
-    bits = [f"{value:.0f}" for value in (*np.median(attacks, axis=0), np.median(cheapest), cheapest.min())]
-    return [name, record, f"{min(ks)} to {max(ks)}", *bits, _duration(2 ** np.median(cheapest) * seconds)]
-
-
-def _duration(seconds: float) -> str:
-    unit, size = next(
-        u
-        for u in (("years", 3.156e7), ("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 0))
-        if seconds >= u[1]
-    )
-    return f"{seconds / (size or 1e-3):,.0f} {unit}"
-
-
-def _seconds_a_try() -> float:
-    vault, xs = lock(np.ones(40, bool), np.zeros(40, np.uint16), 11), np.arange(40, dtype=np.uint16)
-    wrong = np.random.default_rng(0).integers(0, 2**16, 40).astype(np.uint16)
-    unlock(vault.lock, xs, wrong, 1)
+def _seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
-    unlock(vault.lock, xs, wrong, 50 * EFFORT)
-    return (time.process_time() - started) / (50 * EFFORT)
-
-
-def _with_pin(targets: dict[str, dict[int, Target]], fingers: dict[str, sets.Subjects]) -> str:
-    name = max(targets, key=lambda name: len(targets[name]))
-    probes = {number: usable([fingers[name][number][sets.PROBES[-1]]]) for number in list(targets[name])[: pin.VAULTS]}
-    return pin.report([(targets[name][number].enrolled, found[0]) for number, found in probes.items() if found])
-
-
-def _costs(name: str, subjects: sets.Subjects) -> list[str]:
-    return [name, f"{_linking(subjects):.1%}", _strict_grants(load_recogniser(None, profile="strict"), subjects)]
-
-
-def _linking(subjects: sets.Subjects) -> float:
-    """By ridge flow alone, between vaults made from different touches."""
-    halves = [[_points(touches[half::2][:3]) for touches in subjects] for half in (0, 1)]
-    maps = [pose.flow_map(pose.flow_of(chaff.unpack(helper))) for helper, _ in halves[0]]
-    scores = []
-    for helper, _ in halves[1]:
-        flow = pose.flow_of(chaff.unpack(helper)).repeat(2, axis=0).repeat(2, axis=1)
-        inside = (flow != 0).astype(np.float32)
-        search = FlowSearch(Print(np.zeros((0, 4)), inside, inside, inside), flow)
-        scores.append([search.closely(other) for other in maps])
-    same = np.eye(len(scores), dtype=bool)
-    return equal_error_rate(np.array(scores)[same], np.array(scores)[~same])
-
-
-def _strict_grants(recogniser: Recogniser, subjects: sets.Subjects) -> str:
-    people = {str(n): (subjects[n], subjects[n + 1]) for n in range(0, len(subjects) - 1, 2)}
-    for person, two in list(people.items()):
-        samples = {slot: [f[n] for n in sets.ENROLLED] for slot, f in zip(("finger", "finger2"), two, strict=True)}
-        try:
-            recogniser.add(person, recogniser.enrol(person, samples))
-        except Unusable:
-            del people[person]
-    granted = [
-        attend(recogniser, [first[n], second[n]], None).person == person
-        for person, (first, second) in people.items()
-        for n in sets.PROBES
-    ]
-    return f"{share(sum(granted), len(granted))} of {len(granted)}"
-
-
-def _points(samples: Sequence) -> tuple[bytes, np.ndarray]:
-    return chaff.hide(mosaic([touch.prepared for touch in usable(samples)]).whole)
-
-
-def _thesis(subjects: sets.Subjects) -> str:
-    touches = [[FINGER.extract(sample) for sample in samples] for samples in subjects]
-    rows = []
-    for scenario, (templates, queries, published) in THESIS.items():
-        vaults = [_points([samples[n] for n in templates]) for samples in subjects]
-        for degree, (gar, far) in zip((7, 8, 10), published, strict=True):
-            opens = np.array(
-                [[_opens(*vault, degree + 1, [t[n] for n in queries]) for t in touches] for vault in vaults]
-            )
-            owners, strangers = int(np.trace(opens)), int(opens.sum() - np.trace(opens))
-            ours = [f"{owners} of {len(opens)}", f"{strangers} of {opens.size - len(opens)}"]
-            rows.append([scenario, str(degree), *ours, f"{gar}%", f"{far}%"])
-    return table([f"{THESIS_SET}, vault alone", "Degree", "Owners", "Strangers", "Thesis GAR", "Thesis FAR"], rows)
-
-
-def _opens(helper: bytes, real: np.ndarray, k: int, queries: Sequence[Touch]) -> bool:
-    vault = lock(real, np.zeros(len(real), np.uint16), k)
-    chosen = (FINGER.select(query, helper).points.astype(np.uint16) for query in queries)
-    return any(unlock(vault.lock, xs, vault.ordinates[xs]) is not None for xs in chosen)
+    work()
+    return time.process_time() - started

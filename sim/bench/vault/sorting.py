@@ -1,84 +1,134 @@
-"""The attack that sorts a vault's chaff from its real points, with classifiers trained on other people's vaults.
+"""The thief's classifiers, which tell real points from chaff. They learn from other people's vaults.
 
-One classifier judges pairs of near points: two real minutiae share their ridges, and show in each other's texture. Its
-verdicts join what can be seen of each point alone, for a second classifier.
+One judges each point, and the other each two points that are near. They see all that the door's own networks see
+(`traits/finger/plausibility.py`), and more: further features, pairs that are further apart, and the same sensor.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.neural_network import MLPClassifier
 
-from device.traits.finger.texture import PERIOD, PHASES, PLACES
+from device.traits.finger import plausibility
+from device.traits.finger.plausibility import SPIN, Network, Table, mean_score
+from device.traits.finger.texture import PHASES, PLACES
+from device.vault.guessing import Opinion
+from device.vault.sketch import SYMBOLS, Floats
+from sim.bench.vault.targets import Vault
 
-Floats = NDArray[np.float64]
+Numbers = NDArray[np.intp]
 
-NEAR = 36.0  # pixels
+NEAR = 72.0  # pixels
 FOLDS = 3
+CHAFF_POINTS, CHAFF_PAIRS = 1 / 5, 1 / 100  # the shares of them that are learnt from
+POINT_ODDS, PAIR_ODDS = np.log((SYMBOLS - 1) * CHAFF_POINTS), np.log((SYMBOLS**2 - 1) * CHAFF_PAIRS)
+"""These turn a classifier's log odds into a log likelihood ratio, by undoing the shares of its examples."""
+EPOCHS, ENSEMBLE = 9, 3
 
 
 @dataclass(frozen=True, repr=False)
-class Vault:
-    points: Floats
+class Examples:
+    """Rows of features, and whether each is of a real point or of two."""
+
+    features: Table
     real: NDArray[np.bool_]
-    finger: int
-    """Vaults of one finger are kept in one fold."""
+
+    @classmethod
+    def joined(cls, parts: Sequence[Examples]) -> Examples:
+        return cls(np.concatenate([p.features for p in parts]), np.concatenate([p.real for p in parts]))
 
 
 @dataclass(frozen=True, repr=False)
-class Seen:
-    points: NDArray[np.float32]
-    pairs: NDArray[np.float32]
-    first: NDArray[np.intp]
-    second: NDArray[np.intp]
+class Lesson:
+    """What one practice vault teaches."""
+
+    subject: int
+    points: Examples
+    pairs: Examples
+
+    @classmethod
+    def of(cls, vault: Vault, random: np.random.Generator) -> Lesson:
+        points = point_examples(vault, point_features, random)
+        return cls(vault.subject, points, pair_examples(vault, pair_features, NEAR, random))
 
 
-def suspicion(vaults: Sequence[Vault]) -> list[Floats]:
-    """For each vault, the log odds of each point being real, by classifiers that never saw its finger."""
-    seen = [_look(vault.points) for vault in vaults]
-    both_real = [vault.real[s.first] & vault.real[s.second] for vault, s in zip(vaults, seen, strict=True)]
-    folds = np.array([vault.finger % FOLDS for vault in vaults])
-    verdicts = _cross_fit([s.pairs for s in seen], both_real, folds)
-    features = [np.column_stack([s.points, *_gather(s, verdict)]) for s, verdict in zip(seen, verdicts, strict=True)]
-    return _cross_fit(features, [vault.real for vault in vaults], folds)
+class Classifiers:
+    """A thief's two classifiers, trained on some lessons."""
+
+    def __init__(self, lessons: Sequence[Lesson]) -> None:
+        points = Examples.joined([lesson.points for lesson in lessons])
+        self._points = HistGradientBoostingClassifier(max_iter=80, max_leaf_nodes=16, min_samples_leaf=200)
+        self._points.set_params(early_stopping=False, random_state=0).fit(points.features, points.real)
+        self._pairs = fit_ensemble(Examples.joined([lesson.pairs for lesson in lessons]), (56, 24), EPOCHS, PAIR_ODDS)
+
+    def opinion(self, points: Floats) -> Opinion:
+        single = self._points.decision_function(point_features(points, np.arange(len(points)))) + POINT_ODDS
+        first, second = plausibility.near_pairs(points, NEAR)
+        paired = np.zeros((len(points), len(points)), np.float32)
+        paired[first, second] = mean_score(self._pairs, pair_features(points, first, second))
+        paired[second, first] = mean_score(self._pairs, pair_features(points, second, first))
+        return Opinion(single.astype(np.float32), (paired + paired.T) / 2)
 
 
-def _cross_fit(features: Sequence[NDArray], truth: Sequence[NDArray], folds: NDArray) -> list[Floats]:
-    found: dict[int, Floats] = {}
-    for fold in np.unique(folds):
-        x, y = (np.concatenate([rows[v] for v in np.flatnonzero(folds != fold).tolist()]) for rows in (features, truth))
-        kept = y | (np.arange(len(y)) % max(1, len(y) // 200_000) == 0)
-        classifier = HistGradientBoostingClassifier(learning_rate=0.07, min_samples_leaf=150, random_state=0)
-        classifier.fit(x[kept], y[kept])
-        shift = np.log(y[kept].mean() / (1 - y[kept].mean()))
-        found |= {v: classifier.decision_function(features[v]) - shift for v in np.flatnonzero(folds == fold).tolist()}
-    return [found[v] for v in range(len(features))]
+def by_fold(lessons: Sequence[Lesson]) -> Callable[[Vault], Opinion]:
+    """Judges each vault by classifiers that never saw its finger."""
+    folds = [Classifiers([one for one in lessons if one.subject % FOLDS != fold]) for fold in range(FOLDS)]
+    return lambda vault: folds[vault.subject % FOLDS].opinion(vault.points)
 
 
-def _gather(seen: Seen, log_ratios: Floats) -> list[Floats]:
-    count, best = len(seen.points), np.full(len(seen.points), -3.0)
-    np.maximum.at(best, seen.first, log_ratios)
-    return [best, np.bincount(seen.first, np.log1p(0.08 * np.expm1(log_ratios)), count)]
+def fit_ensemble(examples: Examples, hidden: tuple[int, ...], epochs: int, shift: float) -> list[Network]:
+    return [_fit_network(examples, hidden, epochs, shift, seed) for seed in range(ENSEMBLE)]
 
 
-def _look(points: Floats) -> Seen:
+def _fit_network(examples: Examples, hidden: tuple[int, ...], epochs: int, shift: float, seed: int) -> Network:
+    """The step is made small for the last third of the epochs, so that the weights settle."""
+    batch = min(512, max(len(examples.real) // 50, 1))
+    model = MLPClassifier(hidden, alpha=0.04, batch_size=batch, warm_start=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        for step, count in ((0.005, epochs - epochs // 3), (0.0007, epochs // 3)):
+            model.set_params(learning_rate_init=step, max_iter=count).fit(examples.features, examples.real)
+    model.intercepts_[-1] += shift
+    return Network(list(zip(model.coefs_, model.intercepts_, strict=True)))
+
+
+def point_examples(vault: Vault, features: Callable[[Floats, Numbers], Table], random: np.random.Generator) -> Examples:
+    rows = np.flatnonzero(vault.real | (random.random(len(vault.real)) < CHAFF_POINTS))
+    return Examples(features(vault.points, rows), vault.real[rows])
+
+
+def pair_examples(
+    vault: Vault, features: Callable[[Floats, Numbers, Numbers], Table], reach: float, random: np.random.Generator
+) -> Examples:
+    """Each pair comes in one of its two orders, at random."""
+    pairs = np.column_stack(plausibility.near_pairs(vault.points, reach))
+    pairs = pairs[vault.real[pairs].all(axis=1) | (random.random(len(pairs)) < CHAFF_PAIRS)]
+    first, second = random.permuted(pairs, axis=1).T.copy()
+    return Examples(features(vault.points, first, second), vault.real[first] & vault.real[second])
+
+
+def point_features(points: Floats, rows: Numbers) -> Table:
     place, facing = points[:, 0] + 1j * points[:, 1], np.exp(1j * points[:, 2])
-    local = ((place - place[:, None]) * facing.conj()[:, None]).astype(np.complex64)
-    relative = (facing * facing.conj()[:, None]).astype(np.complex64)
-    apart = np.abs(local) + np.float32(1e3) * np.eye(len(place), dtype=np.float32)
-    first, second = np.nonzero(apart < NEAR)
-    alone = np.column_stack([*_placed(place, facing), *_surrounded(local, apart, relative), *_textured(points[PHASES])])
-    paired = _paired(local[first, second], relative[first, second], points[first][PHASES], points[second][PHASES])
-    return Seen(alone.astype(np.float32), np.column_stack(paired).astype(np.float32), first, second)
+    local = ((place - place[rows, None]) * facing[rows, None].conj()).astype(np.complex64)
+    relative = (facing * facing[rows, None].conj()).astype(np.complex64)
+    apart = np.abs(local)
+    apart[np.arange(len(rows)), rows] = 1e3
+    alone = np.column_stack([plausibility.point_features(points), plausibility.shape(points), facing.real, facing.imag])
+    return np.column_stack([alone[rows], *_surrounded(local, apart, relative)]).astype(np.float32)
 
 
-def _placed(place: NDArray, facing: NDArray) -> list[Floats]:
-    middle = place - place.mean()
-    return [middle.real, middle.imag, np.abs(middle), facing.real, facing.imag, (middle * facing.conj()).real]
+def pair_features(points: Floats, first: Numbers, second: Numbers) -> Table:
+    """The door's features; and of each point, its place and the one ripple of its texture that those leave out."""
+    ripple, alone = np.exp(1j * (points[PHASES] - SPIN * np.angle(PLACES))), plausibility.point_features(points)
+    zigzag = np.angle(ripple[:, ::2].sum(axis=1) * ripple[:, 1::2].sum(axis=1).conj())
+    own = np.column_stack([zigzag, alone[:, :3]]).astype(np.float32)
+    return np.column_stack([plausibility.pair_features(points, alone, first, second), own[first], own[second]])
 
 
 def _surrounded(local: NDArray, apart: NDArray, relative: NDArray) -> list[Floats]:
@@ -94,31 +144,3 @@ def _surrounded(local: NDArray, apart: NDArray, relative: NDArray) -> list[Float
         lopsided = np.abs((weight * local).sum(1)) / (weight.sum(1) + 0.1)
         columns += [np.abs(off), np.abs(bending), fanning, lopsided, (weight * same).sum(1), (weight * ~same).sum(1)]
     return columns
-
-
-def _textured(phases: Floats) -> list[Floats]:
-    """How the phase steps from each place to the next, which the flow round a real point might foretell."""
-    steps = np.exp(1j * (phases - np.roll(phases, 1, axis=1)))
-    return list(np.angle(steps * steps.mean(axis=0).conj()).T)
-
-
-def _paired(offset: NDArray, turn: NDArray, ours: Floats, theirs: Floats) -> list[Floats]:
-    """The second point as seen from the first: whether its spiral shows there, and whether their waves agree."""
-    side = np.sign(turn.real)[:, None]
-    own = ours - np.angle(PLACES) * _spin(ours)
-    bare = np.abs(np.exp(1j * own).sum(1))
-    spiral = side * np.angle(PLACES - offset[:, None]) * _spin(ours)
-    explained = np.abs(np.exp(1j * (own - spiral)).sum(1)) - bare
-
-    others = offset[:, None] + turn[:, None] * PLACES
-    a, b = np.divmod(np.abs(PLACES[:, None] - others[:, None]).reshape(len(offset), -1).argmin(1), len(PLACES))
-    rows = np.arange(len(offset))
-    between = (PLACES[a] + others[rows, b]) / 2
-    travel = 2 * np.pi / PERIOD * (between.imag - side[:, 0] * ((between - offset) * turn.conj()).imag)
-    clash = np.cos(travel + ours[rows, a] - side[:, 0] * theirs[rows, b])
-    return [offset.real, np.abs(offset.imag), np.abs(offset), turn.real, bare, explained, clash]
-
-
-def _spin(phases: Floats) -> int:
-    """Which way the phase winds round a minutia."""
-    return max((1, -1), key=lambda spin: np.abs(np.exp(1j * (phases - spin * np.angle(PLACES))).sum(1)).mean())

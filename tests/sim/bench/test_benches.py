@@ -4,14 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 
-from device.traits.base import Enrolment
 from sim.bench.common import rates
-from sim.bench.vault import attacks as vault
-from sim.bench.vault import sorting
 from sim.synthetic.prints import Finger
 
 
@@ -43,23 +39,3 @@ def test_rates_against_known_answers():
     assert rates.equal_error_rate([1, 3, 5, 7], [-2, 0, 2, 4]) == pytest.approx(0.25)
     assert rates.false_rejects_at([1, 3, 4, 7], [-2, 0, 2, 4], 0) == 0.75
     assert rates.upper_bound(0, 1000) == pytest.approx(1 - 0.05 ** (1 / 1000))
-
-
-def test_attack_bits_against_known_answers():
-    real = np.arange(200) % 8 == 0
-    target = vault.Target(Enrolment(b"", b"", real, real), real * 1.0, np.arange(200) // 8)
-    assert vault.sampling_bits([target], 10, 0) == pytest.approx(30)
-    assert vault.sampling_bits([target], 10, math.log(7)) == pytest.approx(10)
-    hits = np.random.default_rng(0).binomial(vault.TAKEN, 1 / 8, 50_000)
-    assert vault.stranger_bits(hits, 10) == pytest.approx(30, abs=0.5)
-
-
-def test_the_classifier_finds_chaff_that_is_badly_made():
-    """Real points that follow the flow, among chaff that points anywhere."""
-    random, vaults = np.random.default_rng(0), []
-    for finger in range(12):
-        real, points = random.random(250) < 0.4, random.random((250, 10)) * [250, 250, 6.3, 1, *[6.3] * 6]
-        points[real, 2] = 1.0
-        vaults.append(sorting.Vault(points, real, finger))
-    for one, suspicion in zip(vaults, sorting.suspicion(vaults), strict=True):
-        assert one.real[np.argsort(-suspicion)[:30]].mean() > 0.8

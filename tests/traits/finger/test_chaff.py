@@ -26,8 +26,8 @@ def test_points_are_stored_by_place_and_each_texture_has_one_real_owner(enrolled
         points = chaff.unpack(one.helper)
         assert np.all(np.diff(points[:, 1] * 1e4 + points[:, 0]) >= 0)
         groups = np.unique(points[PHASES], axis=0, return_inverse=True)[1].ravel()
-        assert np.median(np.bincount(groups)) == 1 + chaff.CHAFF_PER_REAL
-        assert np.bincount(groups, one.real).min() == 1
+        assert set(np.bincount(groups)) == {chaff.GROUP}
+        assert set(np.bincount(groups, one.real)) == {1}
 
 
 def test_real_points_follow_the_flow_no_better_than_chaff_and_stand_no_further_apart(enrolled):
@@ -51,11 +51,14 @@ def test_seeding_numpy_does_not_repeat_the_chaff(enrolled):
 
 def test_the_owner_picks_real_points_and_a_stranger_does_no_better_than_chance(enrolled):
     probes = [touches(seed, [5])[0] for seed in range(len(enrolled))]
-    hits = np.array(
-        [[one.real[TRAIT.select(probe, one.helper).points[:20]].mean() for probe in probes] for one in enrolled]
-    )
+
+    def right(probe, one):
+        beliefs = TRAIT.read(probe, one.helper, thorough=False)[0].beliefs
+        return (beliefs.argmax(axis=1) == TRAIT.word(one))[np.argsort(-beliefs.max(axis=1))[:15]].mean()
+
+    hits = np.array([[right(probe, one) for probe in probes] for one in enrolled])
     own = np.eye(len(hits), dtype=bool)
-    assert np.median(hits[own]) > 0.9 and hits[~own].mean() < 0.16
+    assert np.median(hits[own]) > 0.85 and hits[~own].mean() < 0.16
 
 
 def test_the_index_ranks_the_owner_first_and_forgets(enrolled):

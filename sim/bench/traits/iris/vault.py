@@ -189,7 +189,7 @@ def _with_finger(name: str, fingers: sets.Subjects, people: Sequence[Person]) ->
     for union in (False, True):
         ks, points, alone, both, strangers, helped = [], [], [], [], [], []
         for owner, finger in sets.progress(list(enrolled.items()), name):
-            k = THESIS_K if union else choose_k([finger.strength], strict=False)
+            k = THESIS_K if union else choose_k(finger.strength)
             iris = IRIS.enrol(people[owner].irises[:ENROLLED], None if union else k // 3)
             looks = [IRIS.select(look, iris.helper) for look in people[owner].irises[ENROLLED:]]
             ks.append(k)
