@@ -10,12 +10,14 @@ import numpy as np
 
 from device.files import read_bytes
 from device.fusion.policy import Policy
+from device.recognition.enrolment import make_record
 from device.recognition.recogniser import Recogniser
 from device.recognition.slots import Traits
 from device.schema.samples import FINGERS, Sample
 from device.traits.face.models import installed
 from device.traits.finger.trait import FingerTrait
 from device.traits.registry import catalogue, load_trait
+from device.vault.lock import lock, unlock
 
 
 def load_traits(models: Path | None) -> Traits:
@@ -44,7 +46,12 @@ def load_recogniser(
 def warm_up() -> None:
     """Enrols and recognises a test pattern, so that every kernel is compiled or loaded before the first touch."""
     recogniser = load_recogniser(None)
-    recogniser.add("pattern", recogniser.enrol("pattern", {"finger": [_pattern(shift) for shift in (0, 5, 10)]}))
+    traits = recogniser.traits
+    # The record is made directly, because an enrolment could refuse the pattern as too weak.
+    enrolled = traits.key.enrol([traits.key.extract(_pattern(shift)) for shift in (0, 5, 10)])
+    recogniser.add("pattern", make_record("pattern", {"finger": enrolled}, traits, strict=False).pack())
+    polynomial = lock(np.ones(3, bool), np.zeros(3, np.uint16), 2)
+    unlock(polynomial.lock, np.arange(3, dtype=np.uint16), polynomial.ordinates)
     recogniser.attempt().offer("finger", _pattern(15))
 
 

@@ -3,6 +3,7 @@
 TRY_SECONDS = 42e-9
 """One cheap try on one x86 core. A strength of n bits is 2^n of them."""
 UNITS = (
+    ("billion years", 3.156e16),
     ("million years", 3.156e13),
     ("year", 3.156e7),
     ("month", 2.63e6),
