@@ -84,11 +84,12 @@ class Search:
 
     def fits_vault_of(self, person: str) -> bool:
         """Whether a touch is likely to be this person's. It is found out without their PIN or second finger."""
-        record = self.gallery.records.get(person)
-        return record is not None and (
-            any(fit > LIKELY_FIT for _, fit in replace(self, only=person).fits())
-            or any(guess.confirmed for guess in self.best_guesses(record))
-        )
+        if not (record := self.gallery.records.get(person)):
+            return False
+        # A sketch can bear out a weaker fit, so there the fit alone must be one that strangers very seldom reach.
+        bar = CONVINCING if isinstance(record.lock, SketchLock) else LIKELY_FIT
+        fits = any(fit > bar for _, fit in replace(self, only=person).fits())
+        return fits or any(guess.confirmed for guess in self.best_guesses(record))
 
     def best_guesses(self, record: Record) -> list[Guess]:
         """Each well-fitting touch's best guess at a word of the record's sketch lock, if it has such a lock."""
