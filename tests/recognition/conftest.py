@@ -14,7 +14,7 @@ class Cast:
         self.traits = load_traits(models_dir())
         enrolments = {
             "p0": {"finger": self.touches(0), "face": [self.face(0, take) for take in range(3)]},
-            "p1": {"finger": self.touches(1), "finger2": self.touches(11)},
+            "p1": {"finger": self.touches(1), "finger2": self.touches(3)},
             "p2": {"finger": self.touches(2)},
         }
         self.records = {}

@@ -26,7 +26,7 @@ def test_a_record_shows_no_template_or_secret_and_the_face_has_no_part_in_the_lo
 
 def test_a_finger_that_someone_else_has_enrolled_is_refused_in_either_slot(cast):
     for samples, owner in [
-        ({"finger": cast.touches(11, (5, 6, 7))}, "p1"),
+        ({"finger": cast.touches(3, (5, 6, 7))}, "p1"),
         ({"finger": cast.touches(22), "finger2": cast.touches(0, (5, 6, 7))}, "p0"),
     ]:
         with pytest.raises(AlreadyEnrolled) as refusal:
@@ -42,8 +42,8 @@ def test_a_finger_that_someone_else_has_enrolled_is_refused_in_either_slot(cast)
         (lambda c: {"finger": c.touches(22, (0, 1, 0))}, "touches 1 and 3 are the same image"),
         (lambda c: {"finger": [*c.touches(22, (0, 1)), c.touch(51)]}, "touch 3 does not match"),
         (lambda c: {"finger": c.touches(22), "finger2": c.touches(22, (4, 5, 6))}, "the same finger"),
-        (lambda c: {"finger": [Sample(t.pixels[180:300, 140:260]) for t in c.touches(22)]}, "finger image 1: too"),
-        (lambda c: {"finger": [Sample(cv2.blur(t.pixels, (31, 31))) for t in c.touches(22)]}, "finger image 1"),
+        (lambda c: {"finger": [Sample(t.pixels[180:300, 140:260]) for t in c.touches(50)]}, "finger image 1: too"),
+        (lambda c: {"finger": [Sample(cv2.blur(t.pixels, (31, 31))) for t in c.touches(50)]}, "finger image 1"),
         (lambda c: {"face": [c.face(0)]}, "a finger.* is needed"),
     ],
 )

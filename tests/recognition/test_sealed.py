@@ -56,7 +56,7 @@ def test_only_the_duress_finger_says_so_and_only_an_accept_gives_the_card(cast):
     door, card = cast.door(), [26, 0xA1B2C3]
     more = {"duress": cast.touches(22)}
     door.add("p2", packed := amend(door, "p2", [cast.touch(2)], more, card=card))
-    verdicts = [visit(door, cast.touch(seed)).verdict for seed in (2, 22, 11, 100)]
+    verdicts = [visit(door, cast.touch(seed)).verdict for seed in (2, 22, 3, 100)]
     assert [(v.person, v.duress, v.card) for v in verdicts] == [
         ("p2", False, (26, 0xA1B2C3)),
         ("p2", True, (26, 0xA1B2C3)),

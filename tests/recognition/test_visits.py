@@ -39,7 +39,7 @@ def test_a_good_touch_is_enough_and_releases_a_stable_secret(cast):
 
 
 def test_either_enrolled_finger_lets_its_owner_in(cast):
-    assert [attend(cast.door(), [cast.touch(seed)], None).person for seed in (1, 11)] == ["p1", "p1"]
+    assert [attend(cast.door(), [cast.touch(seed)], None).person for seed in (1, 3)] == ["p1", "p1"]
 
 
 def test_the_face_rescues_a_touch_whose_score_is_too_weak_alone(cast, monkeypatch):

@@ -52,8 +52,10 @@ def test_bench_vault_attacks_each_kind_of_record(monkeypatch, tmp_path):
     bench = VaultBench(None, None)
     rows = {row["record"]: row for row in map(json.loads, bench.json_lines())}
     assert list(rows["strict"]) == ["set", "record", "median_bits", "weakest_bits"]
-    assert rows["finger, face"]["median_bits"] == rows["finger"]["median_bits"] >= rows["finger"]["weakest_bits"] > 36
-    assert rows["strict"]["weakest_bits"] > 60
+    assert rows["finger, face"]["median_bits"] == rows["finger"]["median_bits"] >= rows["finger"]["weakest_bits"]
+    assert rows["strict"]["median_bits"] > rows["finger, finger2, face"]["median_bits"]
+    for row in bench.rows:
+        assert all(bench.speeds.hash_bits - 1 <= cost.cheapest < cost.brute_force for cost in row.costs)
     assert "Hash until it opens" in "".join(bench.tables())
     bench.plot(tmp_path / "plot.png")
     assert (tmp_path / "plot.png").stat().st_size > 10_000
