@@ -22,7 +22,7 @@ from sim.bench.common.sets import progress
 from sim.synthetic.prints import Finger
 
 FIRST_SEED = 100_000  # clear of the fingers that the policy is fitted on
-DISTINCT = 2500  # a larger crowd repeats its fingers, which cost as much to search and far less to make
+DISTINCT = 1000  # a larger crowd repeats its fingers, which cost as much to search and far less to make
 
 
 def records(size: int, faces: Sequence[FaceFeatures], traits: Traits, kept: Path | None) -> list[tuple[str, bytes]]:
