@@ -33,7 +33,7 @@ def reading(database: Path) -> Iterator[sqlite3.Connection]:
     try:
         # It opens for writing because, after a crash, whoever comes first has to roll the journal back.
         uri = f"{database.as_uri()}?mode=rw"
-        sql = sqlite3.connect(uri, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
+        sql = sqlite3.connect(uri, timeout=BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False)
         with closing(sql):
             sql.text_factory = readable_text
             sql.execute("PRAGMA cell_size_check=ON")

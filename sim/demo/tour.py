@@ -52,9 +52,9 @@ class Result:
 
     @property
     def rescued(self) -> bool:
-        """The whole touch was judged and was not enough, and the face then was."""
+        """The whole touch was judged and was not enough, and the face or a second touch then was."""
         judged = [step.step for step in self.event.steps if step.result != "unusable"]
-        return self.granted and judged[-2:] == ["finger", "face"]
+        return self.granted and "finger" in judged[:-1]
 
     def __str__(self) -> str:
         if self.granted:
@@ -106,19 +106,17 @@ def _good_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> N
 
 
 def _poor_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> None:
-    """Finds a touch that needs the face, by giving less of the finger after a grant and more after a refusal."""
+    """Finds a touch that is not enough by itself. If the door asks for another, the visitor presses properly."""
     say("")
     say("2. A poor touch: less and less of the finger, until it is not enough by itself")
-    share, factor, was_granted = 0.5, 1.5, True
+    share = 0.5
     for visitor in itertools.islice(visitors, POOR_TRIES):
-        result = _visit(site, replace(visitor, touches=[graze(visitor.touches[0], share)]))
+        result = _visit(site, replace(visitor, touches=[graze(visitor.touches[0], share), visitor.touches[0]]))
         say(f"   {visitor.name}, {share:.0%} of the print: {result}")
         if result.rescued:
             return _report(result, say)
-        if result.granted != was_granted:
-            factor = max(factor**0.5, 1.1)
-        share, was_granted = min(share / factor if result.granted else share * factor, 1.0), result.granted
-    return say("   None of these touches was rescued by the face.")
+        share = share / 1.3 if result.granted else min(share * 1.2, 1.0)
+    return say("   None of these touches was rescued by the face or by a second touch.")
 
 
 def graze(touch: Image, share: float) -> Image:

@@ -144,7 +144,7 @@ def test_the_demo_shows_its_four_visits_in_a_folder_of_its_own(tmp_path):
     scenes = doorvault(tmp_path / "untouched", "demo").stdout.split("\n\n")
     assert "altered copies" in scenes[0]
     assert "=> granted to resident-1 on finger;" in scenes[1]
-    assert "=> granted to resident-1 on finger + face;" in scenes[2]
+    assert re.search(r"=> granted to resident-1 on finger \+ (face|finger2)", scenes[2])
     assert all("=> refused" in scene and "strike stayed locked" in scene for scene in scenes[3:5])
     assert not (tmp_path / "untouched").exists()
 

@@ -34,6 +34,7 @@ def tries(visit):
 def test_a_recorded_touch_is_refused_even_after_a_restart(site, resident):
     touches = (resident.touch() for _ in range(6))
     recorded = next(touch for touch in touches if granted(site.visit([touch], roughen=False)))
+    site.rig.wait_until(lambda: site.rig.unlocks)
     site.stop()
     site.start()
     event = site.visit([recorded], roughen=False)
