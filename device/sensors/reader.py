@@ -135,4 +135,4 @@ class ReaderThread:
 def _differs(top: Image, earlier: Image) -> bool:
     """Compares the rows that have arrived with the same rows of an earlier image."""
     earlier = earlier[: len(top)]
-    return top.shape != earlier.shape or np.abs(top.astype(np.int16) - earlier).mean() > CHANGED_LEVELS
+    return top.shape != earlier.shape or float(np.abs(top.astype(np.int16) - earlier).mean()) > CHANGED_LEVELS

@@ -57,7 +57,7 @@ def _search(offset: Word, terms: Word, steps: Floats, costs: Floats, effort: int
     k, n = len(terms), len(offset)
     words, totals, count = np.empty((effort, n), np.uint8), np.empty(effort), 0
     partial, spent, choice = np.empty((k + 1, n), np.uint8), np.zeros(k + 1), np.zeros(k + 1, np.intp)
-    partial[0], limit, last = offset, 0.0, steps[:, -1].sum()
+    partial[0], limit, last = offset, 0.0, float(steps[:, -1].sum())
     while count < effort and limit <= last:
         done, limit, depth, choice[0] = limit, limit + STEP, 0, 0
         while depth >= 0 and count < effort:

@@ -100,7 +100,8 @@ def near_pairs(points: Floats, reach: float) -> tuple[NDArray[np.intp], NDArray[
     for a in range(len(points)):
         for b in range(a - a % GROUP):
             near[a, b] = (x[a] - x[b]) ** 2 + (y[a] - y[b]) ** 2 < reach**2
-    return np.nonzero(near)  # type: ignore[return-value]
+    first, second = np.nonzero(near)
+    return first, second
 
 
 def pair_features(points: Floats, alone: Table, first: NDArray[np.intp], second: NDArray[np.intp]) -> Table:
