@@ -46,7 +46,10 @@ class Kind(StrEnum):
     ALARM = "alarm", Topic.ALARM
     ALARM_CLEARED = "alarm-cleared", Topic.ALARM
     DURESS = "duress", Topic.ALARM
+    DOOR_SILENT = "door-silent", Topic.ALARM
+    DOOR_BACK = "door-back", Topic.ALARM
     LOG_DAMAGED = "log-damaged", Topic.DAMAGE
+    DOOR_LOG_BROKEN = "door-log-broken", Topic.DAMAGE
     RECORD_UNREADABLE = "record-unreadable", Topic.DAMAGE
     ADDED = "added", Topic.PEOPLE
     ENROLLING = "enrolling", Topic.PEOPLE
@@ -84,6 +87,15 @@ class Kind(StrEnum):
     PAIRED = "paired", Topic.DEVICE
     ACKNOWLEDGED = "acknowledged", Topic.DEVICE
     PIN_TYPED = "pin-typed", Topic.DEVICE
+    SITE_CREATED = "site-created", Topic.DEVICE
+    SITE_CHANGED = "site-changed", Topic.DEVICE
+    SITE_JOINED = "site-joined", Topic.DEVICE
+    SITE_LEFT = "site-left", Topic.DEVICE
+    DOOR_INVITED = "door-invited", Topic.DEVICE
+    DOOR_JOINED = "door-joined", Topic.DEVICE
+    DOOR_MERGED = "door-merged", Topic.DEVICE
+    DOOR_EXPELLED = "door-expelled", Topic.DEVICE
+    ENROLMENT_DECLINED = "enrolment-declined", Topic.PEOPLE
     BACKUP_DOWNLOADED = "backup-downloaded", Topic.EXPORT
     BACKUP_CHECKED = "backup-checked", Topic.EXPORT
     RESTORED = "restored", Topic.EXPORT
@@ -134,6 +146,10 @@ class EventDetail(Walked):
     by: str | None = None
     """The Unix user who gave the command."""
     account: str | None = None
+    door: str | None = None
+    """In a hub's log, the name of the other door at which this happened."""
+    door_seq: int | None = None
+    """The event's number in that door's own log."""
     alarm: str | None = None
     traits: tuple[str, ...] = ()
     steps: tuple[VisitStep, ...] = ()
