@@ -30,16 +30,24 @@ class SectionedGroup(click.Group):
 
 
 @click.group(cls=SectionedGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@state_option
 @click.version_option(package_name="doorvault")
 def doorvault() -> None:
     """A fingerprint and face door controller."""
+
+
+def _accept_state(command: click.Command) -> None:
+    """Gives --state to the command and to all below it, so that it can be typed anywhere on the line."""
+    if not any(parameter.name == "state" for parameter in command.params):
+        state_option(command)
+    for subcommand in getattr(command, "commands", {}).values():
+        _accept_state(subcommand)
 
 
 for module in pkgutil.iter_modules(__path__):
     if module.name != "__main__":
         for command in getattr(import_module(f"{__name__}.{module.name}"), "COMMANDS", ()):
             doorvault.add_command(command)
+_accept_state(doorvault)
 
 
 def main() -> None:

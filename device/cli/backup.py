@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from device.backup import create as backups
-from device.cli.common import folder, state_option
+from device.cli.common import folder
 from device.cli.keys import key_option
 from device.command_line import say, tell
 from device.errors import DoorvaultError
@@ -17,7 +17,6 @@ from device.store.keys.file import PROTECTION, best_source
 
 
 @click.group(invoke_without_command=True)
-@state_option
 def backup() -> None:
     """Make a backup now. The door goes on working meanwhile."""
     if not click.get_current_context().invoked_subcommand:
@@ -28,7 +27,6 @@ def backup() -> None:
 @click.argument("destination", metavar="DIR", type=Path)
 @click.option("--keep", type=click.IntRange(1, 10_000), default=backups.KEEP, show_default=True, help="How many.")
 @click.option("--same-disk", is_flag=True, help="Accept a DIR on the door's own disk, from which you copy them away.")
-@state_option
 def setup(destination: Path, keep: int, same_disk: bool) -> None:
     """Name the place and passphrase for backups, and make the first. The passphrase is asked for, or piped in."""
     folder().require()
@@ -38,7 +36,6 @@ def setup(destination: Path, keep: int, same_disk: bool) -> None:
 
 
 @backup.command()
-@state_option
 def off() -> None:
     """Stop making backups. Those that exist stay where they are."""
     backups.turn_off(folder())
@@ -50,7 +47,6 @@ def off() -> None:
 @click.option("--replace", is_flag=True, help="Give up the people and the log that the state folder holds now.")
 @click.option("--check", is_flag=True, help="Only try the passphrase and the backup, and say what would happen.")
 @key_option
-@state_option
 def restore(path: Path, replace: bool, check: bool, key_source: str | None) -> None:
     """Restore a backup, or the newest in a folder. The passphrase is asked for, or piped in."""
     from device.backup import restore as restoring

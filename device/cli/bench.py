@@ -3,27 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
-from device.cli.common import dpi_option, state_option
+from device.cli.calibrate import far_option, matchers_option, require_apart
+from device.cli.common import dpi_option
 from device.cli.door import SIM_PACKAGES
-from device.command_line import tell
+from device.command_line import say, tell
 from device.errors import DoorvaultError
 from device.traits.registry import catalogue
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+NEW_FOLDER = click.Path(file_okay=False, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
 PEOPLE = click.IntRange(2, 20_000)
 
-data_option = click.option(
+folder_option = partial(click.option, type=FOLDER, metavar="DIR")
+data_option = folder_option(
     "--data",
-    type=FOLDER,
-    metavar="DIR",
     help="Recorded images, in DIR/finger/SET/SUBJECT and DIR/face/SET/SUBJECT. Default: generated prints, no faces.",
 )
+eyes_option = folder_option(
+    "--data", help="Recorded images, in DIR/iris/SET/EYE and DIR/finger/SET/SUBJECT. Default: generated ones."
+)
+recordings_option = folder_option("--data", help="Recordings, in DIR/TRAIT/SET/SUBJECT. Default: generated ones.")
+fit_option = folder_option("--fit", type=NEW_FOLDER, help="Write the fitted densities to DIR/TRAIT/matcher.json.")
 crowd_option = click.option(
     "--crowd", type=OUTPUT, metavar="FILE", help="Keep the generated people here for next time."
 )
@@ -33,7 +40,6 @@ sample_option = click.option(
 
 
 @click.group()
-@state_option
 def bench() -> None:
     """Measure accuracy, speed and the vault's strength."""
     if not all(map(find_spec, SIM_PACKAGES)):
@@ -46,7 +52,6 @@ def bench() -> None:
 @click.option("--scores", type=OUTPUT, metavar="OUT.csv", required=True, help="Receives probe,reference,score.")
 @click.option("--peer", is_flag=True, help="Score fingers with NBIS instead.")
 @dpi_option
-@state_option
 def matcher(folder: Path, trait: str, scores: Path, peer: bool, dpi: float | None) -> None:
     """Compare every pair of DIR/SUBJECT/IMAGE once, on plain templates."""
     from sim.bench.common.pairs import comparer, score_pairs
@@ -70,7 +75,6 @@ def det(scores: tuple[Path, ...], output: Path) -> None:
 @crowd_option
 @sample_option
 @dpi_option
-@state_option
 def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, sample: int | None, dpi: float | None) -> None:
     """Decide whole visits by owners, and by strangers with a photo."""
     from sim.bench.door.visits import report
@@ -83,7 +87,6 @@ def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, sample:
 @click.option("--json", "as_json", is_flag=True, help="Print only the strengths, as a line of JSON for each row.")
 @click.option("--plot", type=OUTPUT, metavar="PLOT.png", help="Also plot how often vaults open against their strength.")
 @dpi_option
-@state_option
 def vault(data: Path | None, as_json: bool, plot: Path | None, dpi: float | None) -> None:
     """Attack the vaults as someone who has the device and its key."""
     from sim.bench.vault.report import VaultBench
@@ -102,7 +105,6 @@ def vault(data: Path | None, as_json: bool, plot: Path | None, dpi: float | None
 @bench.command()
 @data_option
 @dpi_option
-@state_option
 def updating(data: Path | None, dpi: float | None) -> None:
     """Decide the same visits with and without templates that follow change."""
     from sim.bench.door.updating import report
@@ -116,7 +118,6 @@ def updating(data: Path | None, dpi: float | None) -> None:
 @crowd_option
 @sample_option
 @dpi_option
-@state_option
 def speed(
     data: Path | None, people: tuple[int, ...], crowd: Path | None, sample: int | None, dpi: float | None
 ) -> None:
@@ -145,6 +146,81 @@ def policy(data: Path, output: Path) -> None:
     fitted, check = calibrate(data)
     output.write_text(fitted.model_dump_json(exclude_defaults=True) + "\n")
     click.echo(check)
+
+
+@bench.command()
+@eyes_option
+@folder_option("--fit", help="Write the two traits' fitted files here, as in device/traits.")
+def iris(data: Path | None, fit: Path | None) -> None:
+    """Measure the iris and periocular matchers, and open and attack the iris's vaults."""
+    from sim.bench.traits.iris.report import report
+
+    _print(report(data, fit))
+
+
+@bench.command()
+@eyes_option
+def cancelable(data: Path | None) -> None:
+    """Measure revocable iris and finger templates, alone and fused."""
+    from sim.bench.traits.cancelable import report
+
+    _print(report(data))
+
+
+@bench.command()
+@recordings_option
+@fit_option
+def hand(data: Path | None, fit: Path | None) -> None:
+    """Measure the palm and the veins, and attack the palm's vault."""
+    from sim.bench.traits.hand.report import report
+
+    _print(report(data, fit))
+
+
+@bench.command()
+@recordings_option
+@fit_option
+def motion(data: Path | None, fit: Path | None) -> None:
+    """Measure gait on rendered walkers, activity, and what their syndromes and keys hide."""
+    from sim.bench.traits.motion import report
+
+    _print(report(data, fit))
+
+
+@bench.command()
+@recordings_option
+def features(data: Path | None) -> None:
+    """Fuse veins, palm and eye at the level of features, by Gabor filters, LBP and PCA."""
+    from sim.bench.papers.feature_fusion import report
+
+    _print(report(data))
+
+
+@bench.command()
+@click.argument("scores", metavar="[SCORES.csv]", type=Path, required=False)
+@click.option("-o", "--output", type=OUTPUT, metavar="REPORT.html", default="fusion.html", show_default=True)
+@far_option
+@click.option("--splits", type=click.IntRange(2, 200), help="Default: 20, or 5 of generated scores.")
+@matchers_option
+def fusion(scores: Path | None, output: Path, far: float | None, splits: int | None, matchers: list[str]) -> None:
+    """Compare every fusion rule on random halves of a score file, or of generated scores."""
+    from device.inputs.scores import read_scores
+    from sim.bench.fusion.report import page, tables
+    from sim.bench.fusion.rules import generated, measure, supported_rate
+
+    require_apart(output, scores)
+    table, splits = (read_scores(scores, matchers), splits or 20) if scores else (generated(), splits or 5)
+    source = (
+        f"{scores.name if scores else 'Generated scores, which say nothing of real matchers'}: "
+        f"{table.genuine.sum():,} genuine and {(~table.genuine).sum():,} impostor rows, {splits} half splits."
+    )
+    results = measure(table, far or supported_rate(table), splits)
+    say(source)
+    for section in tables(results):
+        for line in ["", *str(section).splitlines()]:
+            say(line)
+    output.write_text(page(results, table, source), "utf-8")
+    tell(f"The report is in {output}.")
 
 
 def _print(sections: Iterable[str]) -> None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from device.cli.common import state_option
 from device.command_line import tell
 from device.errors import DoorvaultError
 from device.fusion.names import IDENTIFICATION, VERIFICATION
@@ -41,9 +41,8 @@ def _real(_: click.Context, __: click.Parameter, value: float | None) -> float |
     return value
 
 
-far_option = click.option(
-    "--far", type=RATE, callback=_real, help="The false-accept rate for one comparison: 0.0001 is 0.01%."
-)
+rate_option = partial(click.option, "--far", type=RATE, callback=_real)
+far_option = rate_option(help="The false-accept rate for one comparison: 0.0001 is 0.01%.")
 matchers_option = click.option("--matchers", metavar="A,B", callback=_names, help="Use only these. Default: all.")
 seconds_option = click.option(
     "--seconds", metavar="NAME=S", multiple=True, callback=_seconds, help="What a matcher costs the tree and SPRT."
@@ -71,7 +70,6 @@ output_option = click.option(
 @click.option("--trait", metavar="A,B", multiple=True, help="For mcw-ds: matchers of one trait. Can be repeated.")
 @cost_option
 @click.option("--closed-set", is_flag=True, help="For identification: always name someone. Takes the place of --far.")
-@state_option
 def calibrate(
     scores: Path,
     rule: str,
@@ -107,10 +105,7 @@ def calibrate(
 @click.command()
 @click.argument("path", metavar="POLICY.json", type=Path)
 @click.argument("scores", metavar="SCORES.csv", type=Path)
-@click.option(
-    "--far", type=RATE, callback=_real, help="For a policy that holds several rates. Default: its most lenient."
-)
-@state_option
+@rate_option(help="For a policy that holds several rates. Default: its most lenient.")
 def decide(path: Path, scores: Path, far: float | None) -> None:
     """Print accept and asked for each row."""
     from device.inputs.scores import read_scores

@@ -8,26 +8,15 @@ from dataclasses import asdict
 
 import click
 
-from device.cli.common import folder, json_option, state_option
-from device.command_line import say, tell
+from device.cli.common import folder, json_option
+from device.command_line import say
 from device.errors import DoorvaultError
-
-
-class Terminal:
-    """Puts the doctor's instructions and questions to the person at the terminal."""
-
-    def tell(self, text: str) -> None:
-        tell(text)
-
-    def ask(self, question: str) -> bool:
-        return click.confirm(question, default=None, err=True)
 
 
 @click.command()
 @click.option("--wiring", is_flag=True, help="Walk through each input and output. The daemon must be stopped.")
 @click.option("--wait", type=click.FloatRange(0, 600), default=30, help="With --wiring, the seconds for each step.")
 @json_option
-@state_option
 def doctor(wiring: bool, wait: float, as_json: bool) -> None:
     """Check the installation, and say how to mend it."""
     from device.doctor.checks import examine
@@ -38,7 +27,7 @@ def doctor(wiring: bool, wait: float, as_json: bool) -> None:
         signal.signal(number, signal.default_int_handler)
     failed = []
     try:
-        for finding in walk(folder(), Terminal(), wait) if wiring else examine(folder()):
+        for finding in walk(folder(), wait) if wiring else examine(folder()):
             if as_json:
                 click.echo(json.dumps(asdict(finding)))
             else:
@@ -52,7 +41,6 @@ def doctor(wiring: bool, wait: float, as_json: bool) -> None:
 
 
 @click.command("boot-settings")
-@state_option
 def boot_settings() -> None:
     """Print the lines that the Pi's config.txt needs for this door. The installer writes them."""
     from device.doctor.boot import lines

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from device.cli.common import folder, state_option
+from device.cli.common import folder
 from device.command_line import say, tell
 from device.errors import DoorvaultError
 from device.store.keys.file import PROTECTION, best_source, source_of
@@ -17,7 +17,6 @@ key_option = click.option(
 
 
 @click.group("device-key", invoke_without_command=True)
-@state_option
 def device_key() -> None:
     """Say what holds the device key."""
     if not click.get_current_context().invoked_subcommand:
@@ -27,7 +26,6 @@ def device_key() -> None:
 
 @device_key.command()
 @click.argument("source", type=SOURCES, required=False)
-@state_option
 def move(source: str | None) -> None:
     """Move the device key, by default to the best source that is present, and erase the old copy."""
     from device.service.setup import move_key

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from device.cli import calibrate
-from device.cli.common import json_option, service, state_option
+from device.cli.common import json_option, service
 from device.command_line import say, tell
 from device.errors import DoorvaultError
 from device.fusion.names import VERIFICATION
@@ -28,14 +28,12 @@ policy_argument = click.argument("path", metavar="POLICY.json", type=Path)
 
 
 @click.group()
-@state_option
 def policy() -> None:
     """Fit, compare and switch the rule that decides visits."""
 
 
 @policy.command()
 @json_option
-@state_option
 def show(as_json: bool) -> None:
     """The policy in force."""
     in_force, door = _in_force()
@@ -59,7 +57,6 @@ def show(as_json: bool) -> None:
 @calibrate.matchers_option
 @calibrate.seconds_option
 @calibrate.cost_option
-@state_option
 def fit(
     scores: Path | None,
     rule: str,
@@ -79,7 +76,7 @@ def fit(
 
     shipped, (in_force, door) = shipped_policy(), _in_force()
     calibrate.require_known([*matchers, *seconds], list(shipped.matchers))
-    if table := scores and _read(scores):
+    if table := _read(scores) if scores else None:
         densities = site.from_scores(table, shipped)
         fitted_on = f"{table.genuine.sum():,} genuine and {(~table.genuine).sum():,} impostor comparisons"
     else:
@@ -90,19 +87,16 @@ def fit(
         densities = site.from_use(gathered.scores, gathered.weak, in_force, judge, shipped)
         fitted_on = f"{len(gathered.scores['finger']):,} visits to this door"
     asked, choices = ["finger", *(matchers or densities)], Choices(seconds, false_accept_cost=false_accept_cost)
-    fitted = site.fit_door(
-        rule, densities, asked, choices, shipped, f"{fitted_on}, and the shipped policy", table or None
-    )
+    fitted = site.fit_door(rule, densities, asked, choices, shipped, f"{fitted_on}, and the shipped policy", table)
     if rule == "quality-lr":
         tell("The door gives its rules no quality, so this one decides as product-lr does.")
-    _compare(in_force, fitted, door.rate, table or None)
+    _compare(in_force, fitted, door.rate, table)
     calibrate.write_policy(output, fitted)
 
 
 @policy.command()
 @policy_argument
 @scores_argument
-@state_option
 def compare(path: Path, scores: Path | None) -> None:
     """Set a policy beside the one in force, at this door's rate."""
     candidate, (in_force, door) = calibrate.read_policy(path), _in_force()
@@ -111,7 +105,6 @@ def compare(path: Path, scores: Path | None) -> None:
 
 @policy.command()
 @policy_argument
-@state_option
 def use(path: Path) -> None:
     """Check a policy and put it in force, at once."""
     text = calibrate.read_policy(path).dump().encode()
@@ -121,7 +114,6 @@ def use(path: Path) -> None:
 
 @policy.command()
 @click.option("--shipped", is_flag=True, help="Go all the way back to the shipped policy.")
-@state_option
 def back(shipped: bool) -> None:
     """Go back to the policy before this one."""
     with service(write=True) as connection:

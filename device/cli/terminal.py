@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from device.cli.common import dpi_option, person_named, service, state_option
+from device.cli.common import dpi_option, person_named, service
 from device.cli.samples import ImageLists, images_options, read_files
 from device.command_line import ask_unseen, say, tell
 from device.errors import DoorvaultError
@@ -26,7 +26,6 @@ PAIRING_PATIENCE = 10.0  # seconds for a panel to connect, once it has the key
 @click.option("--for", "purpose", metavar="PURPOSE", help="Print a separate key for this use, such as luks.")
 @images_options(finger="One or two touches.", finger2="A touch of the second finger.", face="A picture of the face.")
 @dpi_option
-@state_option
 def key(name: str, purpose: str | None, dpi: float | None, **files: list[Path]) -> None:
     """Print NAME's secret in hex, if they are accepted from image files or, with none given, at the sensors."""
     if purpose == "":
@@ -50,7 +49,6 @@ def key(name: str, purpose: str | None, dpi: float | None, **files: list[Path]) 
 
 @click.command()
 @click.option("--key", "typed", is_flag=True, help="Ask for a key of 32 hex digits, which the panel is given too.")
-@state_option
 def pair(typed: bool) -> None:
     """Share a Secure Channel key with the access panel. Without --key, the panel sets one within two minutes."""
     try:
@@ -70,7 +68,6 @@ def pair(typed: bool) -> None:
 
 
 @click.command()
-@state_option
 def acknowledge() -> None:
     """Clear the duress alarm."""
     with service(write=True) as door:

@@ -25,7 +25,7 @@ from device.schema.strength import attack_time
 from device.sensors.sensors import make_pins, make_reader
 from device.sensors.sources import make_camera
 from device.service.connect import remote_service
-from device.settings import Settings, read_settings
+from device.settings import Camera, Settings, read_settings
 from device.store.folder import Folder
 from device.store.keys.file import PROTECTION, best_source, load_key, source_of
 from device.store.store import Store
@@ -191,13 +191,11 @@ def _hardware(folder: Folder, settings: Settings) -> Iterator[Finding]:
         yield Finding("daemon", "warn", "it is not running: sudo systemctl start doorvault")
         yield attempt("gpio", partial(_gpio, settings))
         yield attempt("reader", partial(_try_reader, settings))
-        yield attempt("camera", partial(try_camera, settings))
+        yield attempt("camera", partial(try_camera, settings.camera))
         for name, path in keypads(settings).items():
             yield attempt(name, partial(_keypad, path))
-        for trait, source in settings.traits.items():
-            if source.camera:
-                own = settings.model_copy(update={"camera": source.camera})
-                yield attempt(f"{trait}-camera", partial(try_camera, own))
+        for name, camera in _auxiliary_cameras(settings).items():
+            yield attempt(name, partial(try_camera, camera))
 
 
 def _as_the_daemon_says(status: Status, settings: Settings) -> Iterator[Finding]:
@@ -209,12 +207,8 @@ def _as_the_daemon_says(status: Status, settings: Settings) -> Iterator[Finding]
     yield Finding("gpio", "ok", "the daemon holds the lines")
     if status.ready and "reader" not in alarms:
         yield attempt("reader", partial(_reader_in_use, settings))
-    auxiliary = [f"{trait}-camera" for trait, source in settings.traits.items() if source.camera]
-    for name in (
-        ["camera"] * (settings.camera.kind != "none")
-        + ["panel"] * bool(settings.panel)
-        + [*keypads(settings), *auxiliary]
-    ):
+    fitted = ["camera"] * (settings.camera.kind != "none") + ["panel"] * bool(settings.panel)
+    for name in (*fitted, *keypads(settings), *_auxiliary_cameras(settings)):
         if name not in alarms:
             yield Finding(name, "ok", "the daemon reports no fault")
     for name, cause in alarms.items():
@@ -226,6 +220,11 @@ def keypads(settings: Settings) -> dict[str, str]:
     """Paths, by the name of their alarm."""
     paths = {"keypad": settings.keypad.codes, "fob-reader": settings.keypad.fobs}
     return {name: path for name, path in paths.items() if path}
+
+
+def _auxiliary_cameras(settings: Settings) -> dict[str, Camera]:
+    """The cameras that traits have to themselves, by the name of their alarm."""
+    return {f"{trait}-camera": source.camera for trait, source in settings.traits.items() if source.camera}
 
 
 def _gpio(settings: Settings) -> str:
@@ -260,8 +259,8 @@ def _speed(port: str, baud: int | None) -> str:
     return found
 
 
-def try_camera(settings: Settings) -> str:
-    if not (camera := make_camera(settings.camera)):
+def try_camera(settings: Camera) -> str:
+    if not (camera := make_camera(settings)):
         return "none is set, so the door uses fingers alone"
     with closing(camera):
         camera.open()

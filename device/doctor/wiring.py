@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
-from typing import Protocol
 
+import click
+
+from device.command_line import tell
 from device.doctor.checks import Advice, Finding, attempt, keypads, try_camera
 from device.errors import DoorvaultError
 from device.sensors.sensors import make_pins, make_reader
@@ -31,15 +33,7 @@ INPUTS = {  # How to put it at rest, and how to work it.
 }
 
 
-class Installer(Protocol):
-    """The person at the door, who is told what to do and asked what happened."""
-
-    def tell(self, text: str) -> None: ...
-
-    def ask(self, question: str) -> bool: ...
-
-
-def walk(folder: Folder, installer: Installer, patience: float) -> Iterator[Finding]:
+def walk(folder: Folder, patience: float) -> Iterator[Finding]:
     """`patience` is the seconds allowed for each thing that the installer must do."""
     folder.require()
     settings = read_settings(folder.settings)
@@ -47,7 +41,7 @@ def walk(folder: Folder, installer: Installer, patience: float) -> Iterator[Find
         raise DoorvaultError("the door is in use; stop it first, with `systemctl stop doorvault`")
     with lock, closing(make_pins(settings)) as pins:
         pins.open()
-        steps = Steps(folder, settings, pins, installer, patience)
+        steps = Steps(folder, settings, pins, patience)
         for output in Output:
             if getattr(settings.pins, output):
                 yield attempt(output, partial(steps.output, output))
@@ -55,7 +49,7 @@ def walk(folder: Folder, installer: Installer, patience: float) -> Iterator[Find
             if getattr(settings.pins, name):
                 yield attempt(name, partial(steps.input, name))
         yield attempt("reader", steps.reader)
-        yield attempt("camera", partial(try_camera, settings))
+        yield attempt("camera", partial(try_camera, settings.camera))
         for keypad, path in keypads(settings).items():
             yield attempt(keypad, partial(steps.keypad, keypad, path))
 
@@ -63,23 +57,25 @@ def walk(folder: Folder, installer: Installer, patience: float) -> Iterator[Find
 class Steps:
     """The check of each wire and device."""
 
-    def __init__(self, folder: Folder, settings: Settings, pins: Pins, installer: Installer, patience: float) -> None:
+    def __init__(self, folder: Folder, settings: Settings, pins: Pins, patience: float) -> None:
         self._folder = folder
         self._settings = settings
         self._pins = pins
-        self._installer = installer
         self._patience = patience
 
     def output(self, output: Output) -> str:
         at_rest, worked = OUTPUTS[output]
-        if not self._installer.ask(at_rest):
+        if not _confirms(at_rest):
             raise DoorvaultError(f"{self._wire(output)} is on while it should be off: {self._invert(output)}")
         seconds = self._settings.door.unlock_seconds if output is Output.LOCK else 1
-        if not self._installer.ask(f"Work the {output} for {seconds:g} s?"):
+        if not _confirms(f"Work the {output} for {seconds:g} s?"):
             raise Advice("not tried")
-        with self._driving(output):
+        try:
+            self._pins.set(output, True)
             time.sleep(seconds)
-        if not self._installer.ask(worked):
+        finally:
+            self._pins.set(output, False)
+        if not _confirms(worked):
             raise DoorvaultError(f"{self._wire(output)} does nothing: check that wire, the ground and the supply")
         return f"{self._wire(output)} works"
 
@@ -112,16 +108,8 @@ class Steps:
                 raise DoorvaultError(f"nothing ending in Enter came from {path}: try the device's other path")
         return f"{path} works"
 
-    @contextmanager
-    def _driving(self, output: Output) -> Iterator[None]:
-        try:
-            self._pins.set(output, True)
-            yield
-        finally:
-            self._pins.set(output, False)
-
     def _wait(self, request: str, done: Callable[[], object]) -> bool:
-        self._installer.tell(f"{request}.")
+        tell(f"{request}.")
         deadline = time.monotonic() + self._patience
         while not done():
             if time.monotonic() > deadline:
@@ -135,3 +123,7 @@ class Steps:
     def _invert(self, name: str) -> str:
         other = "false" if getattr(self._settings.pins, name).active_low else "true"
         return f"set active_low = {other} for pins.{name} in {self._folder.settings}"
+
+
+def _confirms(question: str) -> bool:
+    return click.confirm(question, default=None, err=True)
