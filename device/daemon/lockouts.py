@@ -50,7 +50,10 @@ class Lockouts:
         """Stores the counts. A grant clears the count, except during a delay, where that would help a guesser."""
         fact = _fact(options.primary or FINGER)
         if granted and options.strictness == 1:
-            self._by_fact[fact].succeeded()
+            lockout, failures = self._by_fact[fact], self._by_fact[fact].failures
+            # A grant that cannot be logged is not given, so it must not clear the count either.
+            self._database.on_rollback(lambda: setattr(lockout, "failures", failures))
+            lockout.succeeded()
         for name in (fact, *([_pin_fact(options.claimed)] if options.claimed else [])):
             self._database.set_fact(name, self._by_fact[name].failures)
 
