@@ -18,7 +18,7 @@ from device.recognition.record import without
 from device.schema.events import EventDetail, Kind
 from device.schema.samples import FINGERS, primary_trait
 from device.store.keys.derived import Damaged
-from device.store.people import MARKED_BY_ROSTER, ROSTER_USED, Person
+from device.store.people import MARKED_BY_ROSTER, ROSTER_USED, Person, stored_fobs
 from device.store.rulebook import ANCHOR, GROUP
 from device.store.store import Store
 
@@ -145,7 +145,7 @@ def _narrow(person: Person, later: dict[str, Any]) -> Person:
         traits=[
             trait for trait in person.traits if trait in (*FINGERS, primary_trait(person.traits), *later["traits"])
         ],
-        fob=person.fob if person.fob == later["fob"] else None,
+        fobs=[fob for fob in person.fobs if fob.id in {kept.id for kept in stored_fobs(later)}],
         suspended=suspended,
         suspended_by_roster=suspended and not banned,
         starts=max(filter(None, (person.starts, later.get("starts"))), default=None),

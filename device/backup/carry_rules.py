@@ -7,7 +7,7 @@ from datetime import date
 from device.access.hours import HOLIDAY, Hours, parse_hours
 from device.backup.ledger import Ledger
 from device.errors import DoorvaultError
-from device.store.rulebook import GROUP, HOLD, HOLIDAYS, LOCKDOWN, OPEN_HOURS
+from device.store.rulebook import FOB_FORMAT, GROUP, HOLD, HOLIDAYS, LOCKDOWN, OPEN_HOURS
 from device.store.store import Store
 
 
@@ -32,6 +32,8 @@ def restrict_rules(store: Store, later: Ledger) -> list[str]:
         if hours != rules.open_hours:
             store.rules.put(OPEN_HOURS, str(hours))
             kept.append(f"the open hours were narrowed since, and are now {hours}")
+    if FOB_FORMAT in later.rules:  # It describes the readers that the site has now.
+        store.rules.put(FOB_FORMAT, later.rules[FOB_FORMAT])
     if HOLIDAYS in later.rules:
         kept += _merge_holidays(store, later.rules[HOLIDAYS])
     return kept

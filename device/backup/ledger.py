@@ -20,7 +20,10 @@ from device.store.rulebook import AT_FIRST, LOCKDOWN
 GAPS = "revocations unknown"
 LEFT_OUT = "left out by a restore"
 """The fact that holds the standing of people, and the hours of groups, that were added after a restored backup."""
-STANDING = ("traits", "fob", "code", "suspended", "suspended_by_roster", "starts", "ends", "groups", "pin", "vault")
+STANDING = (
+    *("traits", "pin", "vault", "fob", "fobs", "code"),
+    *("suspended", "suspended_by_roster", "starts", "ends", "groups"),
+)
 PROFILES_A_BATCH = 100
 
 

@@ -82,8 +82,11 @@ class Admission:
 
     def knows(self, entry: str, kinds: Sequence[str]) -> bool:
         """Whether this is anybody's fob or code."""
-        entered = self.store.people.digest(entry)
-        return any(getattr(person, kind) == entered for person in self._everyone() for kind in kinds)
+        try:
+            return self._holder(entry, kinds) is not None
+        except DoorvaultError as error:
+            self.events.unwritable(error)
+            return False
 
     def takes_pins(self) -> bool:
         return any(person.pin for person in self._everyone())
@@ -142,8 +145,8 @@ class Admission:
         return logged
 
     def _decide_entry(self, entry: str, allowances: Mapping[str, Allowance], detail: EventDetail) -> Logged:
-        if person := self.store.people.holder(entry, list(allowances)):
-            used = "code" if person.code == self.store.people.digest(entry) else "fob"
+        if person := self._holder(entry, list(allowances)):
+            used = "code" if "code" in allowances and person.code == self.store.people.digest(entry) else "fob"
             return self._authorise(person, None, detail.changed(traits=(used,)))
         for kind, allowance in allowances.items():
             allowance.failed(entry, now := time.monotonic())
@@ -167,6 +170,9 @@ class Admission:
     def _log(self, kind: Kind, person: Person | None, detail: EventDetail) -> Logged:
         self.store.audit.append(kind, person.id if person else None, detail)
         return kind, detail
+
+    def _holder(self, entry: str, kinds: Sequence[str]) -> Person | None:
+        return self.store.people.holder(entry, kinds, self.store.rules.fob_format())
 
     def _everyone(self) -> list[Person]:
         try:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
+from device.schema.fobs import FobInfo
 from device.schema.message import Message
 
 
@@ -33,6 +34,7 @@ class PersonInfo(Message):
     pin: bool
     groups: list[str]
     fob: bool
+    fobs: list[FobInfo] = Field(default_factory=list)
     code: bool
     needs_pin: bool
     """A palm opens their vault without a PIN, as version 0.1.0 allowed."""

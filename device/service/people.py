@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from device import names
 from device.access.guessing import new_code
 from device.access.hours import parse_date
@@ -16,13 +14,13 @@ from device.schema.people import Disclosure, PeoplePage, PersonChanges, PersonIn
 from device.schema.samples import FINGERS, primary_trait
 from device.service.base import ServicePart
 from device.service.conflicts import Stricter, conflict, merge, merge_list
+from device.service.fobs import with_fob
 from device.service.newcomers import newcomer, similar_names, starting_groups
 from device.service.person_fields import describe, events_for, group_named, with_changes
 from device.service.revisions import require_unchanged, revisions
 from device.store.keys.derived import Damaged
 from device.store.people import Person
 
-FOB = re.compile(r"[0-9A-Z]{8,64}")
 STRICTER: Stricter = {
     "starts": lambda wanted, present: wanted is not None and wanted > (present or ""),
     "ends": lambda wanted, present: wanted is not None and (present is None or wanted < present),
@@ -108,16 +106,11 @@ class PeopleOperations(ServicePart):
         return code
 
     @operation("enroller")
-    def issue_fob(self, person_id: str, number: str, seen: Seen | None = None) -> PersonInfo:
-        """Issues a fob in place of any earlier one. `number` is what the reader types."""
-        number = re.sub(r"[\s:-]", "", number).upper()
-        if not FOB.fullmatch(number):
-            raise DoorvaultError("a fob's number has 8 to 64 digits and letters, as its reader types it")
+    def issue_fob(self, person_id: str, number: str, seen: Seen | None = None, add: bool = False) -> PersonInfo:
+        """Issues a fob in place of all earlier ones, or with `add` beside them."""
         with self._store.transaction():
             require_unchanged(self._store, person := self._person(person_id), seen, "fob")
-            if (holder := self._store.people.holder(number)) and holder.id != person.id:
-                raise DoorvaultError(f"this fob is already issued, to {holder.name}")
-            return self._save(Kind.FOB_ISSUED, person.changed(fob=self._store.people.digest(number)))
+            return self._save(Kind.FOB_ISSUED, with_fob(self._store, person, number, replace=not add))
 
     @operation("enroller")
     def withdraw(self, person_id: str, what: str) -> PersonInfo:
@@ -127,8 +120,8 @@ class PeopleOperations(ServicePart):
             if what in person.traits and what not in (*FINGERS, primary_trait(person.traits)):
                 self._store.people.set_record(person.id, without(self._store.people.record(person.id) or b"", what))
                 person = person.changed(traits=[trait for trait in person.traits if trait != what])
-            elif what == "fob" and person.fob:
-                person = person.changed(fob=None)
+            elif what == "fob" and person.fobs:
+                person = person.changed(fobs=[])
             elif what == "code" and person.code:
                 person = person.changed(code=None, code_digits=0)
             else:

@@ -12,6 +12,7 @@ from device.access.rules import Group
 from device.errors import DoorvaultError
 from device.rpc.operations import Caller
 from device.schema.events import Kind
+from device.schema.fobs import FobInfo
 from device.schema.people import Consent, PersonChanges, PersonInfo
 from device.schema.samples import FINGER, primary_trait
 from device.schema.strength import strength_in_words
@@ -67,7 +68,8 @@ def events_for(changes: PersonChanges) -> list[tuple[Kind, str | None]]:
 def describe(person: Person, groups: Groups) -> PersonInfo:
     derived = {
         "groups": [groups[group].name for group in person.groups if group in groups],
-        "fob": bool(person.fob),
+        "fob": bool(person.fobs),
+        "fobs": [FobInfo(id=fob.id, ending=fob.ending, issued=fob.issued) for fob in person.fobs],
         "code": bool(person.code),
         "needs_pin": primary_trait(person.traits) != FINGER and not person.pin,
         "old_vault": person.old_vault,

@@ -18,7 +18,7 @@ def revisions(store: Store, person: Person) -> dict[str, str]:
     suspension = Search(store.database, [Kind.SUSPENDED], person.id).latest()
     parts = {
         "enrolment": (person.vault, person.traits),
-        "fob": person.fob,
+        "fob": [fob.id for fob in person.fobs],
         "code": person.code,
         "suspension": (person.suspended, person.suspended_by_roster, suspension and suspension.seq),
     }

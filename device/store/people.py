@@ -10,13 +10,16 @@ import secrets
 import time
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 import msgpack
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from device import names
+from device.access.fob_numbers import FobNumber, presented_fob
 from device.access.rules import DEFAULT_GROUP
 from device.errors import DoorvaultError
+from device.schema.fobs import FobFormat
 from device.schema.message import Stored
 from device.schema.people import Consent
 from device.schema.samples import FINGER
@@ -27,6 +30,26 @@ ROSTER_USED = "roster used"
 """The name of the stored fact that a roster has been applied to this door."""
 MARKED_BY_ROSTER = "marked suspended by the roster"
 """The name of a stored fact: the IDs of those whom a roster's `suspended` column suspended, separated by spaces."""
+
+
+class Fob(Stored):
+    """One fob, as keyed hashes of its number and of the characters that it was issued with. It has at least one."""
+
+    number: bytes | None = None
+    characters: bytes | None = None
+    ending: str | None = None
+    """The last two characters, by which an administrator tells a person's fobs apart."""
+    issued: float | None = None
+
+    @property
+    def id(self) -> str:
+        return (self.number or self.characters or b"").hex()[:12]
+
+
+def stored_fobs(profile: dict[str, Any]) -> list[Fob]:
+    """The fobs in a stored profile. Version 0.1.0 stored one, as `fob`: the hash of its characters."""
+    earlier = [Fob(characters=profile["fob"])] if profile.get("fob") else []
+    return [*earlier, *map(Fob.model_validate, profile.get("fobs") or ())]
 
 
 class Person(Stored):
@@ -49,9 +72,9 @@ class Person(Stored):
     """The suspension is a roster's, so a roster may end it. An administrator's is ended only by an administrator."""
     member: str | None = None
     consent: Consent | None = None
-    fob: bytes | None = None
+    fobs: list[Fob] = Field(default_factory=list)
     code: bytes | None = None
-    """The fob and the code are stored as keyed hashes."""
+    """A keyed hash."""
     code_digits: int = 0
     pin: bool = False
     """Their vault needs a PIN, which is stored nowhere."""
@@ -61,6 +84,19 @@ class Person(Stored):
     """The estimated strength of their record, if it has a sketch lock."""
     damaged: bool = False
     """The profile would not unseal. The ID stands in for the name, so that the person can still be revoked."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_earlier_fob(cls, profile: Any) -> Any:
+        if isinstance(profile, dict) and "fob" in profile:
+            return {name: value for name, value in profile.items() if name != "fob"} | {"fobs": stored_fobs(profile)}
+        return profile
+
+    @property
+    def digests(self) -> set[bytes]:
+        """The keyed hashes of their fobs and their code."""
+        digests = (self.code, *(digest for fob in self.fobs for digest in (fob.number, fob.characters)))
+        return set(filter(None, digests))
 
     @property
     def old_vault(self) -> bool:
@@ -75,6 +111,7 @@ class People:
         self._database = database
         self._keys = keys
         self._index: dict[str, Person] | None = None
+        self._ids_by_digest: dict[bytes, list[str]] | None = None
 
     def everyone(self) -> list[Person]:
         with self._database.exclusive():
@@ -95,12 +132,33 @@ class People:
     def digest(self, entry: str) -> bytes:
         return self._keys.tag("fob or code", entry)
 
-    def holder(self, entry: str, kinds: Sequence[str] = ("fob", "code")) -> Person | None:
-        """Whose fob or code this is. The digests are keyed, so the time that comparing them takes tells nothing."""
-        digest = self.digest(entry)
-        with self._database.exclusive():
-            holders = (one for one in self._by_name().values() for kind in kinds if getattr(one, kind) == digest)
-            return next((self.get(person.id) for person in holders), None)
+    def holder(
+        self, entry: str | FobNumber, kinds: Sequence[str] = ("fob", "code"), site: FobFormat | None = None
+    ) -> Person | None:
+        """Whose fob or code a device has sent. Without the site's format, a fob is known only by its characters.
+
+        The digests are keyed, so the time that the search takes tells nothing.
+        """
+        if "code" in kinds and isinstance(entry, str):
+            digest = self.digest(entry)
+            if person := next((one for one in self._with_digest(digest) if one.code == digest), None):
+                return person
+        if "fob" not in kinds:
+            return None
+        number = presented_fob(entry, site) if isinstance(entry, str) else entry
+        return next((person for person, _ in self.fob_holders(number, site)), None)
+
+    def fob_holders(self, number: FobNumber, site: FobFormat | None) -> list[tuple[Person, Fob]]:
+        """The issued fobs that this number matches, each with its holder. A match of the characters comes first."""
+
+        def matching(text: str | None) -> list[tuple[Person, Fob]]:
+            digest = self.digest(text) if text else b""
+            held = ((person, fob) for person in self._with_digest(digest) for fob in person.fobs)
+            return [(person, fob) for person, fob in held if digest in (fob.number, fob.characters)]
+
+        padded = (match for form in (number.padded_forms(site.reader) if site else ()) for match in matching(form))
+        without_number = [(person, fob) for person, fob in padded if fob.number is None]
+        return [*matching(number.by_characters), *matching(number.by_value), *without_number]
 
     def require_distinct(self, person: Person, *, check_number: bool = True) -> None:
         """Refuses a person who has someone else's name or member number."""
@@ -126,6 +184,7 @@ class People:
             (person.id, self._keys.seal(msgpack.packb(profile), f"profile of {person.id}")),
         )
         self._by_name()[names.key(person.name)] = person
+        self._index_digests(person)
 
     def erase(self, person_id: str) -> None:
         self._unindex(person_id)
@@ -159,6 +218,22 @@ class People:
             self._index = {names.key(person.name): person for person in (self._open(*row) for row in rows)}
         return self._index
 
+    def _with_digest(self, digest: bytes) -> list[Person]:
+        """Those who have a fob or a code with this hash. The index also lists who once had it, so each is checked."""
+        with self._database.exclusive():
+            if self._ids_by_digest is None:
+                everyone, self._ids_by_digest = self.everyone(), {}
+                for person in everyone:
+                    self._index_digests(person)
+            listed = map(self.get, self._ids_by_digest.get(digest, ()))
+            return [person for person in listed if person and digest in person.digests]
+
+    def _index_digests(self, person: Person) -> None:
+        if self._ids_by_digest is not None:
+            for digest in person.digests:
+                if person.id not in (ids := self._ids_by_digest.setdefault(digest, [])):
+                    ids.append(person.id)
+
     def _unindex(self, person_id: str) -> None:
         self._database.on_rollback(self.drop_index)
         if old := self.get(person_id):
@@ -167,4 +242,4 @@ class People:
                 self.drop_index()
 
     def drop_index(self) -> None:
-        self._index = None
+        self._index = self._ids_by_digest = None

@@ -10,14 +10,16 @@ import msgpack
 from device.access.hours import parse_hours
 from device.access.rules import DEFAULT_GROUP, Group, Hold, Rules
 from device.access.trust import Anchor
+from device.schema.fobs import FobFormat
 from device.store.database import Database
 from device.store.keys.derived import Damaged, Keys
 from device.store.pending import Locking, PendingLockings
 
 GROUP, HOLIDAYS, OPEN_HOURS, HOLD, LOCKDOWN = "group ", "holidays", "open hours", "hold-open", "lockdown"
+FOB_FORMAT = "fob format"
 ANCHOR, COUNTED = "trusted time", "counted time"
 AT_FIRST = {GROUP + DEFAULT_GROUP: [DEFAULT_GROUP, "always"], HOLIDAYS: {}, OPEN_HOURS: "never", LOCKDOWN: False}
-STRICTEST = {HOLIDAYS: None, OPEN_HOURS: "never", HOLD: None, LOCKDOWN: True}
+STRICTEST = {HOLIDAYS: None, OPEN_HOURS: "never", HOLD: None, LOCKDOWN: True, FOB_FORMAT: None}
 
 
 class Rulebook:
@@ -47,6 +49,14 @@ class Rulebook:
         hold = Hold(*values[HOLD]) if values.get(HOLD) and not pending else None
         lockdown = values[LOCKDOWN] or "lockdown" in pending
         return Rules(groups, values[HOLIDAYS], parse_hours(values[OPEN_HOURS]), hold, lockdown, tuple(damaged))
+
+    def fob_format(self) -> FobFormat | None:
+        """None if it is damaged."""
+        rows = self._database.run("SELECT value FROM rules WHERE name = ?", (FOB_FORMAT,))
+        try:
+            return FobFormat.model_validate(self._open(FOB_FORMAT, rows[0][0]) if rows else {})
+        except Damaged:
+            return None
 
     def lock(self, locking: Locking) -> None:
         """Ends any hold-open, and for "lockdown" begins one."""
