@@ -71,6 +71,8 @@ def _scores(single: NDArray[np.float32], paired: NDArray[np.float32], words: Wor
 @njit(cache=True, fastmath=True)
 def _anneal(single: NDArray[np.float32], paired: NDArray[np.float32], target: float) -> tuple[Floats, Floats]:
     """The mean and variance of the score at each step of β, by Gibbs sampling, until the mean reaches the target."""
+    # This randomness protects nothing. It is fixed, so that locking a finger again cannot draw a smaller sketch.
+    np.random.seed(0)
     n, steps = len(single) // SYMBOLS, int(SHARPEST / SHARPENING)
     chosen, field, score = np.arange(n) * SYMBOLS, single.copy(), 0.0
     for choice in chosen:
@@ -84,7 +86,6 @@ def _anneal(single: NDArray[np.float32], paired: NDArray[np.float32], target: fl
                 for symbol in range(SYMBOLS):
                     total += math.exp(step * SHARPENING * (field[i * SYMBOLS + symbol] - field[chosen[i]]))
                     weights[symbol] = total
-                # This randomness only drives an estimate, and protects nothing.
                 old, new = chosen[i], i * SYMBOLS + np.searchsorted(weights[:-1], np.random.random() * total)
                 score += field[new] - field[old]
                 for other in range(len(field)):

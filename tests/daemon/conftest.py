@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from functools import cache
 
 import pytest
 
@@ -18,11 +19,17 @@ SETTINGS = {
     "recognition": {"job_seconds": 100},
     "lockout": {"failures": 100},
 }
+RESIDENT, NEIGHBOUR = ("résident-one", 1), ("neighbour-two", 2)
+
+finger = cache(Finger)
 
 
 class Resident:
-    def __init__(self, name, seed):
-        self.name, self._finger, self._numbers = name, Finger(seed), itertools.count()
+    """Someone who gives the same touches in every test, whichever tests ran before."""
+
+    def __init__(self, name, seed, first_touch=4):
+        """The shared state folder is enrolled from touches 0 to 3."""
+        self.name, self._finger, self._numbers = name, finger(seed), itertools.count(first_touch)
 
     def touch(self):
         """A new one each time, as the door refuses one that it has seen."""
@@ -33,30 +40,31 @@ class Resident:
             return enrol(door, self.name, {"finger": [Sample(self.touch()) for _ in range(4)], **more}, replace=replace)
 
     def enter(self, site):
-        """Chaff is random and some touches are poor, so like anyone they try again."""
+        """Some touches are poor, so like anyone they touch again when asked, and try again when refused."""
         for _ in range(5):
-            if (event := site.visit([self.touch()]))["kind"] != "refused" or event["person"]:
+            if (event := site.visit([self.touch(), self.touch()]))["kind"] != "refused" or event["person"]:
                 break
         return event
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def resident():
-    return Resident("résident-one", 1)
+    return Resident(*RESIDENT)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def neighbour():
-    return Resident("neighbour-two", 2)
+    return Resident(*NEIGHBOUR)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def stranger():
     return Resident("stranger-three", 3)
 
 
 @pytest.fixture(scope="session")
-def enrolled(tmp_path_factory, resident, neighbour):
+def enrolled(tmp_path_factory):
+    resident, neighbour = Resident(*RESIDENT, first_touch=0), Resident(*NEIGHBOUR, first_touch=0)
     with Rig() as rig:
         site = SimulatedDoor(tmp_path_factory.mktemp("enrolled"), rig)
         models.fetch(site.folder.models, models_dir())

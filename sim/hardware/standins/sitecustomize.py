@@ -1,7 +1,11 @@
 """Puts a process on the rig's clocks. They have no library to stand in for, so this is done as Python starts."""
 
 import os
+import sys
 import time
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from pathlib import Path
 
 import doorvault_rig
 
@@ -10,3 +14,8 @@ from firmware_bridge import clock
 clock.read = lambda: doorvault_rig.call("clocks", "read")
 if "DOORVAULT_RIG_STAMPS_EVENTS" in os.environ:  # The log then shows the simulated time too.
     time.time = lambda: clock.read().wall
+
+# Python runs only the first module of this name, so the one that this hides is run from here.
+hidden = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if Path(entry) != Path(__file__).parent])
+if hidden and hidden.loader:
+    hidden.loader.exec_module(module_from_spec(hidden))

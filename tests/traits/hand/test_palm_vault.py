@@ -14,6 +14,7 @@ from device.traits.palm.trait import PalmTrait
 from sim.bench.traits.hand import attacks as hand_attacks
 from sim.synthetic.bodies import palm
 from tests.recognition.helpers import attend, begin
+from tests.seeding import seeded
 
 PALM = PalmTrait()
 
@@ -24,6 +25,7 @@ def read(subject, take):
 
 
 @cache
+@seeded("palms")
 def enrolled(subject):
     return PALM.enrol([read(subject, take) for take in range(3)])
 
