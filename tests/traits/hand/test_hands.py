@@ -1,6 +1,3 @@
-from functools import cache
-from pathlib import Path
-
 import cv2
 import numpy as np
 import pytest
@@ -9,22 +6,11 @@ from skimage import data
 from device.traits.base import Sample, Unusable
 from device.traits.common import elastic
 from device.traits.palm.region import find_region
-from device.traits.registry import load_trait
 from sim.synthetic.bodies import palm, vein
+from tests.traits.generated import DRAW, read, trait
 
-DRAW = {"palm": palm.sample, "vein": vein.sample}
 NOISE = np.random.default_rng(0).integers(0, 256, (360, 480), dtype=np.uint8)
-both = pytest.mark.parametrize("name", DRAW)
-
-
-@cache
-def trait(name):
-    return load_trait(name, Path())
-
-
-@cache
-def read(name, subject, take):
-    return trait(name).extract(DRAW[name](subject, take))
+both = pytest.mark.parametrize("name", ["palm", "vein"])
 
 
 def score(name, pixels):

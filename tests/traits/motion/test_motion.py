@@ -1,7 +1,6 @@
 from dataclasses import replace
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,23 +10,12 @@ from device.traits.activity.warping import dissimilarity
 from device.traits.base import Sample, Unusable
 from device.traits.gait import energy
 from device.traits.gait.silhouettes import COLUMNS, ROWS, find_walk
-from device.traits.registry import load_trait
 from sim.bench.traits import motion
-from sim.synthetic.bodies import activity, gait
+from sim.synthetic.bodies import activity
+from tests.traits.generated import DRAW, read, trait
 
-DRAW = {"gait": cache(gait.sample), "activity": activity.sample}
 RANDOM = np.random.default_rng(0)
-both = pytest.mark.parametrize("name", DRAW)
-
-
-@cache
-def trait(name):
-    return load_trait(name, Path())
-
-
-@cache
-def read(name, subject, take):
-    return trait(name).extract(DRAW[name](subject, take))
+both = pytest.mark.parametrize("name", ["gait", "activity"])
 
 
 @cache
@@ -141,5 +129,5 @@ def test_warping_by_hand():
 def test_the_bench_fits_both_matchers(tmp_path, monkeypatch):
     monkeypatch.setattr(motion, "TAKES", 4)
     assert "rendered walkers" in "".join(motion.report(None, tmp_path, subjects=12))
-    for name in DRAW:
+    for name in ("gait", "activity"):
         assert 0 < Matcher.model_validate_json((tmp_path / name / "matcher.json").read_text()).log_ratio(9) <= 2.01
