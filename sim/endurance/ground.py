@@ -37,10 +37,8 @@ class Subject:
 
     def enrol(self, door: Service, *, suspended: bool = False) -> str:
         """Returns their new ID."""
-        request = EnrolmentRequest(
-            name=self.name, changes=PersonChanges(suspended=True) if suspended else PersonChanges()
-        )
-        return door.enrolment.from_samples(request, self.enrolment).id
+        changes = PersonChanges(suspended=True) if suspended else PersonChanges()
+        return door.enrolment.from_samples(EnrolmentRequest(name=self.name, changes=changes), self.enrolment).id
 
     def revoke(self, door: Service) -> None:
         if person := door.people.named(self.name):

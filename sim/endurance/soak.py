@@ -18,7 +18,7 @@ import numpy as np
 
 from device.access.guessing import SECONDS_A_TRY
 from device.errors import DoorvaultError
-from device.schema.events import LogQuery
+from device.schema.events import Event, Kind, LogQuery
 from device.service.service import Service
 from device.traits.base import Sample
 from device.traits.face import models
@@ -104,24 +104,21 @@ class Trial:
             entitled, event = self._arrive(visitor, kill_worker)
         except TimeoutError as hang:
             last = [(event.kind, event.reason) for event in self._door.log.read(LogQuery(newest_first=True, limit=3))]
-            raise DoorvaultError(
-                f"{hang}: {visitor}, fault {fault}, {self._door.lock.status()}, after {last}"
-            ) from None
+            status = self._door.lock.status()
+            raise DoorvaultError(f"{hang}: {visitor}, fault {fault}, {status}, after {last}") from None
         self.longest = max(self.longest, time.monotonic() - began)
-        granted = event["kind"] == "granted"
-        require(
-            not granted or (entitled and event["person"] == entitled), f"wrong grant: {visitor} as {event['person']}"
-        )
-        require(visitor != "code" or granted, f"a right code was not let in: {event.get('reason')}")
+        granted = event.kind == Kind.GRANTED
+        require(not granted or (entitled and event.person == entitled), f"wrong grant: {visitor} as {event.person}")
+        require(visitor != "code" or granted, f"a right code was not let in: {event.reason}")
         self._until(lambda: self._rig.unlocks >= granted and not self._rig.unlocked, "the strike")
         require(self._rig.unlocks == granted, "the strike was released without a grant")
-        self.tally[f"{visitor}, {event['kind']}"] += 1
+        self.tally[f"{visitor}, {event.kind}"] += 1
         self._rig.chip.history.clear()  # Or counting the releases would slow the run down.
         if kill_worker:
             self._until(lambda: self._door.lock.status().worker_pid != self._killed, "a new worker")
         self._until(lambda: self._door.lock.status().ready, "the door to be ready", START_SECONDS)
 
-    def _arrive(self, visitor: str, kill_worker: bool) -> tuple[str | None, dict[str, Any]]:
+    def _arrive(self, visitor: str, kill_worker: bool) -> tuple[str | None, Event]:
         """Makes one visit. Returns the only person who may be let in by it, and the event that was logged."""
         chance, first = self._chance, self._residents[0]
         if kill_worker:
@@ -141,7 +138,7 @@ class Trial:
         if visitor == "resident, recorded":
             touch = next(first.touches)
             event = self._press(repeat(touch), 0, roughen=False)
-            self._recorded = touch if event["kind"] == "granted" else None
+            self._recorded = touch if event.kind == Kind.GRANTED else None
             return first.name, event
         if visitor == "resident":
             subject = chance.choice(self._residents)
@@ -149,7 +146,7 @@ class Trial:
         subject = chance.choice(self._strangers) if visitor == "stranger" else self._suspended
         return None, self._press(subject.touches, chance.randrange(2))  # Face 0 is then a photo of a resident.
 
-    def _press(self, touches: Iterator[Image], face: int, roughen: bool = True) -> dict[str, Any]:
+    def _press(self, touches: Iterator[Image], face: int, roughen: bool = True) -> Event:
         self._rig.show(self._chance.choice(self._faces[face]))
         again = 0.0
 
@@ -174,15 +171,14 @@ class Trial:
         touch()
         return self._outcome(oblige)
 
-    def _outcome(self, meanwhile: Callable[[], None] = lambda: None) -> dict[str, Any]:
-        def logged() -> list[dict[str, Any]]:
+    def _outcome(self, meanwhile: Callable[[], None] = lambda: None) -> Event:
+        def logged() -> list[Event]:
             meanwhile()
-            events = [event.as_json() for event in self._door.log.read(LogQuery(after=self._mark))]
-            self._mark = events[-1]["seq"] if events else self._mark
-            return [event for event in events if event["kind"] in VISIT_KINDS]
+            return self._door.log.read(LogQuery(after=self._mark, kinds=VISIT_KINDS))
 
         first, *others = self._until(logged, "the visit to end")
         require(not others, "one visit was logged as several")
+        self._mark = first.seq
         return first
 
     def _inject(self, fault: str | None) -> None:
