@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
 from pathlib import Path
-from typing import Any
 
 import msgpack
 
@@ -93,9 +92,8 @@ def staleness(folder: Folder) -> str | None:
     if plan is None or time.time() - plan.last < STALE_HOURS * 3600:
         return None
     since = time.strftime("%Y-%m-%d", time.localtime(plan.last))
-    return (
-        f"there has been no backup since {since}: {plan.failure or 'check `systemctl status doorvault-backup.timer`'}"
-    )
+    cause = plan.failure or "check `systemctl status doorvault-backup.timer`"
+    return f"there has been no backup since {since}: {cause}"
 
 
 def backups_in(destination: Path) -> dict[str, list[Path]]:
@@ -149,7 +147,10 @@ def _write(folder: Folder, plan: Plan) -> Path:
 
 
 def _parts(folder: Folder, key: bytes, recipient: Recipient, plan: Plan, ledger: Ledger) -> Iterator[bytes]:
-    return backup_file.encode(recipient, ledger.seal(Keys(key)), _manifest(folder, key, plan), dump(folder.database))
+    # The settings go in as they are, even if they do not parse, and so does any policy beside them.
+    paths = {*folder.root.glob(folder.settings.name), *folder.root.glob("*.json")} - {folder.backup_plan}
+    manifest = {"key": key, "plan": astuple(plan), "files": {path.name: path.read_bytes() for path in paths}}
+    return backup_file.encode(recipient, ledger.seal(Keys(key)), manifest, dump(folder.database))
 
 
 def _own_ledger(folder: Folder, key: bytes) -> Ledger:
@@ -175,16 +176,6 @@ def _check_passphrase(passphrase: str) -> None:
     if not SHORTEST_PASSPHRASE <= len(passphrase.strip()) <= LONGEST_PASSPHRASE:
         limits = f"{SHORTEST_PASSPHRASE} to {LONGEST_PASSPHRASE} characters"
         raise DoorvaultError(f"a passphrase needs {limits}; five random words make a good one")
-
-
-def _manifest(folder: Folder, key: bytes, plan: Plan) -> dict[str, Any]:
-    return {"key": key, "plan": astuple(plan), "files": _settings_files(folder)}
-
-
-def _settings_files(folder: Folder) -> dict[str, bytes]:
-    """The settings as they are, even if they do not parse, and any policy beside them."""
-    paths = {*folder.root.glob(folder.settings.name), *folder.root.glob("*.json")} - {folder.backup_plan}
-    return {path.name: path.read_bytes() for path in paths}
 
 
 @contextmanager

@@ -36,9 +36,8 @@ class Forecast:
 def forecast(policy: Policy, point: OperatingPoint, truth: Mapping[str, Matcher]) -> Forecast:
     rows = Rows.of(policy.matchers, owners(truth))
     accepted, fused = point.decide(rows)
-    worst, lacking = min(
-        (float(point.decide(rows.without(names))[0].mean()), names) for names in withholdings(point.columns, [FIRST])
-    )
+    cases = withholdings(point.columns, [FIRST])
+    worst, lacking = min((float(point.decide(rows.without(names))[0].mean()), names) for names in cases)
     at_once = accepted & (fused.asked == 1)
     return Forecast(float(accepted.mean()), float(at_once.mean()), float(fused.seconds.mean()), worst, lacking)
 
@@ -59,9 +58,8 @@ def vet(policy: Policy, shipped: Policy, rate: float) -> None:
     """Raises DoorvaultError unless the policy can run a door that allows each comparison this rate."""
     if policy.ranking:
         raise DoorvaultError(f"{policy.rule} is a rule for identification, and the door verifies")
-    if unknown := {*policy.matchers, *(name for point in policy.operating_points for name in point.columns)} - set(
-        shipped.matchers
-    ):
+    used = {*policy.matchers, *(name for point in policy.operating_points for name in point.columns)}
+    if unknown := used - set(shipped.matchers):
         raise DoorvaultError(f"the policy has {min(unknown)[:40]}; a door's has only {', '.join(shipped.matchers)}")
     if next(iter(policy.matchers)) != FIRST or any(FIRST not in point.names for point in policy.operating_points):
         raise DoorvaultError(f"a door's policy must begin with {FIRST}")

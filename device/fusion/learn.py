@@ -83,9 +83,8 @@ def spread(matcher: Matcher) -> EvidenceDistribution:
     low, high = matcher.span
     scores = np.linspace(low - 2 * (high - low), high + 2 * (high - low), 40_000)
     ratios = np.append(np.interp(scores, matcher.grid, matcher.curve), list(matcher.discrete.values()))
-    bins = (
-        np.clip(np.ceil(ratios / STEP), -REACH, REACH).astype(np.intp) + REACH
-    )  # Rounding up overstates strangers' evidence, which is the safe side.
+    # Rounding up overstates strangers' evidence, which is the safe side.
+    bins = np.clip(np.ceil(ratios / STEP), -REACH, REACH).astype(np.intp) + REACH
 
     def of(density: Density) -> np.ndarray:
         smooth = np.exp(density.log_pdf(scores)) * (scores[1] - scores[0])

@@ -87,9 +87,8 @@ def fuse(rule: Node | Fusion, rows: Rows) -> Fused:
 
 def _descend(root: Node, rows: Rows) -> Fused:
     """Follows the tree for all rows at once, as `walk` does for one."""
-    fused = Fused(
-        np.full(len(rows), -np.inf), np.zeros(len(rows), np.intp), np.zeros(len(rows), np.intp), np.zeros(len(rows))
-    )
+    asked, missing = np.zeros((2, len(rows)), np.intp)
+    fused = Fused(np.full(len(rows), -np.inf), asked, missing, np.zeros(len(rows)))
 
     def visit(node: Node, here: Counts, evidence: np.ndarray, counted: frozenset[str]) -> None:
         if node.ask not in counted:

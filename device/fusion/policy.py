@@ -59,15 +59,13 @@ class Policy(Model):
     @property
     def reach(self) -> float:
         """The lowest false-accept rate that the policy's own rule reaches, not counting trees added for lower rates."""
-        return min(
-            point.far for point in [point for point in self.operating_points if point.fusion] or self.operating_points
-        )
+        parallel = [point for point in self.operating_points if point.fusion]
+        return min(point.far for point in parallel or self.operating_points)
 
     def operating_point(self, far: float) -> OperatingPoint | None:
         """The most lenient operating point that meets the rate, if there is one."""
-        return max(
-            (point for point in self.operating_points if point.far <= far), key=lambda point: point.far, default=None
-        )
+        meeting = [point for point in self.operating_points if point.far <= far]
+        return max(meeting, key=lambda point: point.far, default=None)
 
     def decision_rule(self, far: float) -> DecisionRule | None:
         point = self.operating_point(far)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from device.fusion.density import Floats, Model, Positive
+from device.fusion.names import Method
 from device.fusion.rows import Counts, Rows
 from device.fusion.rules import MOST_MATCHERS
 
-Method = Literal["identify-lr", "highest-rank", "borda", "rank-posterior", "hybrid"]
 OCTAVES = 24
 
 

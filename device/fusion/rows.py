@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,11 @@ from device.fusion.density import Floats, Matcher
 
 Counts = NDArray[np.intp]
 Flags = NDArray[np.bool_]
+
+
+def present(scores: Floats, excluded: Sequence[float] = ()) -> Floats:
+    """The scores that are not missing, and are none of the values `excluded`."""
+    return scores[~np.isnan(scores) & ~np.isin(scores, excluded)]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import cast
 
 import numpy as np
 from scipy import stats
@@ -16,7 +15,7 @@ from device.fusion.fitting.operating_points import fit_operating_points
 from device.fusion.fitting.training import SECONDS, Choices, Training
 from device.fusion.names import IDENTIFICATION
 from device.fusion.policy import Policy
-from device.fusion.ranking import Method, fit_ranking
+from device.fusion.ranking import fit_ranking
 from device.fusion.rows import Rows
 from device.fusion.rules import MOST_MATCHERS
 from device.fusion.thresholds import Strangers
@@ -41,7 +40,7 @@ def calibrate(table: Comparisons, rule: str, far: float, choices: Choices) -> Po
     ranking = None
     if rule in IDENTIFICATION:
         rows = Rows.of(training.matchers, table.columns)
-        ranking = fit_ranking(cast(Method, rule), rows, table.searches(), table.genuine)
+        ranking = fit_ranking(rule, rows, table.searches(), table.genuine)
     fitted_on = f"{owners:,} genuine and {strangers:,} impostor comparisons"
     return Policy(
         format=2,

@@ -9,6 +9,7 @@ from scipy import ndimage, stats
 
 from device.fusion.density import Density, Floats, Gaussian, Matcher, Tail, Warp
 from device.fusion.fitting.mixtures import mixture
+from device.fusion.rows import present
 
 Estimator = Callable[[Floats], list[Gaussian]]
 
@@ -23,15 +24,14 @@ def fit_marginal(
     genuine: Floats, impostor: Floats, seconds: float, failures: Sequence[float] = (), estimate: Estimator = mixture
 ) -> Matcher | None:
     """The fitted matcher, or None if its scores are too few or all equal."""
-    genuine, impostor = _without(genuine, failures), _without(impostor, failures)
+    genuine, impostor = present(genuine, failures), present(impostor, failures)
     if min(len(genuine), len(impostor)) < FEWEST:
         return None
     spikes = _spikes(np.append(genuine, impostor))
     sign = _direction(genuine, impostor, spikes)
-    marks = [
-        sign * mark for mark in _marks(sign * genuine, sign * impostor, {sign * v: far for v, far in spikes.items()})
-    ]
-    genuine, impostor = _without(genuine, marks), _without(impostor, marks)
+    signed = {sign * value: apart for value, apart in spikes.items()}
+    marks = [sign * mark for mark in _marks(sign * genuine, sign * impostor, signed)]
+    genuine, impostor = present(genuine, marks), present(impostor, marks)
     everything = np.append(genuine, impostor)
     if min(len(genuine), len(impostor)) < FEWEST or np.ptp(everything) == 0:
         return None
@@ -55,7 +55,7 @@ def fit_marginal(
 
 def fit_quality(qualities: Floats) -> Matcher | None:
     """Models a quality column. Both classes get the same density, so that quality alone gives no evidence."""
-    qualities = _without(qualities, ())
+    qualities = present(qualities)
     if len(qualities) < FEWEST or np.ptp(qualities) == 0:
         return None
     warp = Warp(centre=float(np.median(qualities)), scale=LINEAR * _deviation(qualities, qualities))
@@ -73,10 +73,6 @@ def untie(scores: Floats, among: Floats, seed: int = 0) -> Floats:
     nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
     width = np.minimum(nearest, np.median(gaps)).take(np.searchsorted(values, scores), mode="clip")
     return scores + width * np.random.default_rng(seed).uniform(-0.5, 0.5, len(scores))
-
-
-def _without(scores: Floats, values: Sequence[float]) -> Floats:
-    return scores[~np.isnan(scores) & ~np.isin(scores, values)]
 
 
 def _deviation(scores: Floats, everything: Floats) -> float:
@@ -108,7 +104,7 @@ def _direction(genuine: Floats, impostor: Floats, spikes: dict[float, bool]) -> 
     Outlying values may mean failure, so they are ignored if enough others remain.
     """
     apart = [value for value in spikes if spikes[value]]
-    ours, theirs = _without(genuine, apart), np.sort(_without(impostor, apart))
+    ours, theirs = present(genuine, apart), np.sort(present(impostor, apart))
     if len(ours) < len(genuine) / 2 or len(theirs) < len(impostor) / 2:
         ours, theirs = genuine, np.sort(impostor)
     beaten = np.searchsorted(theirs, ours, "left") + np.searchsorted(theirs, ours, "right")

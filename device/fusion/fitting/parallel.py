@@ -16,7 +16,7 @@ from device.fusion.fitting.mixtures import components, copula_correlation
 from device.fusion.fitting.training import Training
 from device.fusion.joint import WIDEST, Block, Component, Joint
 from device.fusion.operating_point import fuse
-from device.fusion.rows import Rows
+from device.fusion.rows import Rows, present
 from device.fusion.rules import Belief, ChairVarshney, Linear, LocalDecision, Term, TraitWeights, unit
 from device.fusion.thresholds import set_thresholds, withholdings
 
@@ -93,7 +93,7 @@ def fit_sum(training: Training, normalisation: str) -> Linear:
     """
     terms = {}
     for name, matcher in training.matchers.items():
-        ours, theirs = training.both(name)
+        ours, theirs = present(training.owners.scores[name]), present(training.usual.scores[name])
         sign = np.sign(matcher.warp.scale) if matcher.warp else 1
         weight = sign / SPREADS[normalisation](np.append(ours, theirs))
         terms[name] = Term(centre=float(np.median(theirs)), weight=weight, cap=_cap(matcher))
@@ -138,9 +138,7 @@ def fit_belief(training: Training) -> Belief:
     """
     closures, gaps = {}, {}
     for name in training.names:
-        ours, theirs = (
-            scores[~np.isnan(scores)] for scores in (unit(training.owners, name), unit(training.usual, name))
-        )
+        ours, theirs = present(unit(training.owners, name)), present(unit(training.usual, name))
         other = np.abs(ours - theirs.mean()).mean() + np.abs(theirs - ours.mean()).mean()
         own = np.abs(ours - ours.mean()).mean() + np.abs(theirs - theirs.mean()).mean()
         closures[name], gaps[name] = (other + 1e-3) / (own + 1e-3), ours.mean() - theirs.mean()
@@ -167,18 +165,13 @@ def fit_chair_varshney(training: Training, budgets: Sequence[float]) -> list[Cha
 
     At a door, that is averaged over what people may lack.
     """
-    strangers = training.strangers
+    strangers = training.strangers if training.strangers.kept else training.strangers.as_they_are()
     rules = [_sensors(training, cut) for cut in SENSOR_CUTS]
     accepted = np.zeros((len(rules), len(budgets)))
     for n, rule in enumerate(rules):
-        if strangers.kept:
-            lacking, by_budget = (
-                list(withholdings(rule.names, strangers.kept)),
-                set_thresholds(rule, strangers, budgets),
-            )
-        else:
-            lacking, by_budget = [()], set_thresholds(rule, strangers.as_they_are(), budgets)
-        for fused in (fuse(rule, training.owners.without(names)) for names in lacking):
+        by_budget = set_thresholds(rule, strangers, budgets)
+        for names in withholdings(rule.names, strangers.kept):
+            fused = fuse(rule, training.owners.without(names))
             accepted[n] += [fused.accepted(thresholds).mean() for thresholds in by_budget]
     return [rules[n] for n in accepted.argmax(axis=0)]
 

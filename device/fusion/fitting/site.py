@@ -23,7 +23,7 @@ from device.fusion.fitting.training import Choices, Training
 from device.fusion.forecast import FIRST, USABLE, forecast, require_usable
 from device.fusion.operating_point import DecisionRule, OperatingPoint
 from device.fusion.policy import Policy
-from device.fusion.rows import Rows
+from device.fusion.rows import Rows, present
 from device.fusion.simulate import owners, strangers, usual
 
 RATES = [float(f"{10**-exponent:.2g}") for exponent in np.arange(4, 13.1, 0.5)]
@@ -41,8 +41,8 @@ def from_scores(table: Comparisons, shipped: Policy) -> dict[str, Matcher]:
 
     Each impostor density is widened to cover the table's and the shipped policy's.
     """
-    genuine = {name: _present(column[table.genuine]) for name, column in table.columns.items()}
-    impostor = {name: _present(column[~table.genuine]) for name, column in table.columns.items()}
+    genuine = {name: present(column[table.genuine]) for name, column in table.columns.items()}
+    impostor = {name: present(column[~table.genuine]) for name, column in table.columns.items()}
     widened = {}
     for name, matcher in shipped.matchers.items():
         theirs = impostor.get(name, np.empty(0))
@@ -76,9 +76,8 @@ def from_use(
         low = [asked[name] for asked in refused if name in asked]
         count = round(lost * len(low) / max(len(refused), 1))
         if len(gathered.get(name, ())) >= FEWEST_OTHER:
-            genuine[name] = np.append(
-                gathered[name], np.quantile(low, (np.arange(count) + 0.5) / count) if count else []
-            )
+            shares = (np.arange(count) + 0.5) / count
+            genuine[name] = np.append(gathered[name], np.quantile(low, shares) if count else [])
     return _refit(genuine, {name: matcher.impostor for name, matcher in known.items()}, shipped)
 
 
@@ -130,9 +129,8 @@ def fit_door(
     if not (operating_points := _usable(policy, policy.operating_points)):
         require_usable(policy, policy.operating_points[0])
     if operating_points[-1].fusion:  # A door that outgrows its rule must not refuse everyone, so the tree takes over.
-        operating_points += _usable(
-            policy, _fit_points("tree", training, [far for far in RATES if far < operating_points[-1].far], shipped)
-        )
+        stricter = [far for far in RATES if far < operating_points[-1].far]
+        operating_points += _usable(policy, _fit_points("tree", training, stricter, shipped))
     return policy.model_copy(update={"operating_points": operating_points})
 
 
@@ -196,7 +194,3 @@ def _widened(base: Density, scores: Floats) -> Density:
 def _require_enough(count: int) -> None:
     if count < FEWEST_FIRST:
         raise DoorvaultError(f"at least {FEWEST_FIRST} genuine {FIRST} scores are needed, and there are {count}")
-
-
-def _present(scores: Floats) -> Floats:
-    return scores[~np.isnan(scores)]

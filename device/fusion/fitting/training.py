@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from device.fusion.density import Floats, Matcher
+from device.fusion.density import Matcher
 from device.fusion.rows import Rows
 from device.fusion.thresholds import Strangers
 
@@ -49,8 +47,3 @@ class Training:
     @property
     def names(self) -> list[str]:
         return list(self.matchers)
-
-    def both(self, name: str) -> tuple[Floats, Floats]:
-        """One matcher's genuine scores and impostor scores, without the missing ones."""
-        ours, theirs = self.owners.scores[name], self.usual.scores[name]
-        return ours[~np.isnan(ours)], theirs[~np.isnan(theirs)]

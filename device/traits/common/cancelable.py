@@ -60,18 +60,14 @@ class Transform:
     def protect(self, vectors: Vectors) -> bytes:
         """The stored template: a format byte, then for each vector its signs and two bits for each winner."""
         columns = np.ascontiguousarray(vectors.T)
-        sums = np.sum(
-            [columns[picks] * w[:, None] for picks, w in zip(self.picks, self.weights, strict=True)], axis=0
-        ).T
+        terms = [columns[picks] * signs[:, None] for picks, signs in zip(self.picks, self.weights, strict=True)]
+        sums = np.sum(terms, axis=0).T
         winners = sums[:, self.bits :].reshape(len(vectors), -1, 4).argmax(axis=2)
         return bytes([FORMAT]) + np.packbits(np.hstack([sums[:, : self.bits] < 0, winners > 1, winners & 1])).tobytes()
 
     def read(self, template: bytes) -> Protected:
         if len(template) < 2 or template[0] != FORMAT or (len(template) - 1) % (self.bits // 4):
             raise DoorvaultError("the cancelable template is damaged, or of another format")
-        signs, high, low = np.split(
-            np.unpackbits(np.frombuffer(template, np.uint8, offset=1)).reshape(-1, 2 * self.bits),
-            [self.bits, 3 * self.bits // 2],
-            axis=1,
-        )
+        rows = np.unpackbits(np.frombuffer(template, np.uint8, offset=1)).reshape(-1, 2 * self.bits)
+        signs, high, low = np.split(rows, [self.bits, 3 * self.bits // 2], axis=1)
         return Protected(1 - 2 * signs.astype(np.float32), CORNERS[2 * high + low].reshape(len(signs), -1))

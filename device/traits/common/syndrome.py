@@ -54,9 +54,8 @@ class Motion:
 
     @property
     def cell(self) -> Cell:
-        return math.floor(math.log(self.height) / HEIGHT_STEP), math.floor(
-            math.log(self.height / self.stride) / RATIO_STEP
-        )
+        ratio = self.height / self.stride
+        return math.floor(math.log(self.height) / HEIGHT_STEP), math.floor(math.log(ratio) / RATIO_STEP)
 
 
 def pooled(clips: Sequence[Motion]) -> Motion:
@@ -68,11 +67,8 @@ def pooled(clips: Sequence[Motion]) -> Motion:
 def protect(enrolled: Motion) -> bytes:
     salt, symbols = secrets.token_bytes(SALT_BYTES), np.rint(enrolled.measures).astype(np.int64) % ldpc.LEVELS
     syndrome = _cipher(salt, b"cell", enrolled.cell).encrypt(NONCE, np.packbits(ldpc.syndrome(symbols)).tobytes(), None)
-    return (
-        salt
-        + syndrome
-        + _cipher(salt, b"symbols", symbols).encrypt(NONCE, enrolled.details.astype(DETAIL).tobytes(), None)
-    )
+    details = _cipher(salt, b"symbols", symbols).encrypt(NONCE, enrolled.details.astype(DETAIL).tobytes(), None)
+    return salt + syndrome + details
 
 
 def reveal(probe: Motion, stored: bytes) -> Floats | None:
@@ -80,10 +76,8 @@ def reveal(probe: Motion, stored: bytes) -> Floats | None:
     checks = len(ldpc.SHIFTS) * len(probe.measures)
     salt, end = stored[:SALT_BYTES], SALT_BYTES + math.ceil(checks / 8) + TAG_BYTES
     cells = product(*((index, index - 1, index + 1) for index in probe.cell))
-    packed = next(
-        filter(None, (_decrypt(_cipher(salt, b"cell", cell), stored[SALT_BYTES:end]) for cell in cells)), None
-    )
-    if packed is None:
+    tries = (_decrypt(_cipher(salt, b"cell", cell), stored[SALT_BYTES:end]) for cell in cells)
+    if (packed := next(filter(None, tries), None)) is None:
         return None
     syndrome = np.unpackbits(np.frombuffer(packed, np.uint8), count=checks).reshape(len(ldpc.SHIFTS), -1)
     symbols = ldpc.decode(_log_odds(probe.measures), syndrome)

@@ -103,11 +103,8 @@ def _odds(fit: Tensor) -> NDArray[np.float64]:
 
 def correlations(probe: Tensor, helper: bytes) -> Tensor:
     """For each point and symbol, how well the probe fits the signs that the symbol implies."""
-    return (probe * offsets(helper)) @ CODEBOOK.T
-
-
-def offsets(helper: bytes) -> Tensor:
-    return _signs(helper[SALT_BYTES:])[: POINTS * CHUNK].reshape(POINTS, CHUNK)
+    offsets = _signs(helper[SALT_BYTES:])[: POINTS * CHUNK].reshape(POINTS, CHUNK)
+    return (probe * offsets) @ CODEBOOK.T
 
 
 def _masks(salt: bytes, symbols: list[int]) -> NDArray[np.uint16]:

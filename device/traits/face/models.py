@@ -5,8 +5,6 @@ from __future__ import annotations
 import bz2
 import hashlib
 import io
-import os
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from http.client import HTTPException
@@ -14,10 +12,12 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from device.errors import DoorvaultError
+from device.files import write_private
 
 BASE_URL = "https://github.com/davisking/dlib-models/raw/master"
 TIMEOUT_S = 30
 BLOCK = 1 << 16
+REMEDY = "run `doorvault models fetch`"
 
 Progress = Callable[[str, int, int], None]
 """A callback that takes a file's name, the bytes downloaded so far, and the bytes expected (0 if unknown)."""
@@ -64,11 +64,9 @@ def read(directory: Path, model: ModelFile) -> bytes:
     try:
         content = _read_file(path, model)
     except OSError as error:
-        raise DoorvaultError(
-            f"cannot read face model {path} ({error.strerror}): run `doorvault models fetch`"
-        ) from error
+        raise DoorvaultError(f"cannot read face model {path} ({error.strerror}): {REMEDY}") from error
     if not model.matches(content):
-        raise DoorvaultError(f"face model {path} is damaged: run `doorvault models fetch`")
+        raise DoorvaultError(f"face model {path} is damaged: {REMEDY}")
     return content
 
 
@@ -144,12 +142,6 @@ def _decompress(origin: str, packed: bytes, model: ModelFile) -> bytes:
 def _install(path: Path, content: bytes) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+        write_private(path, content)
     except OSError as error:
         raise DoorvaultError(f"cannot write {path}: {error.strerror}") from error

@@ -53,9 +53,8 @@ def _foreground(frames: Frames) -> NDArray[np.bool_]:
     if np.mean(frames < 16) > 0.5 and np.mean((frames < 16) | (frames > 240)) > 0.97 and frames.max() > 240:
         return frames > 127  # silhouettes already, as gait collections publish them
     # The camera's exposure drifts, which changes a whole frame alike.
-    level = np.median(
-        frames[:, ::4, ::4].reshape(len(frames), -1) - frames[0, ::4, ::4].ravel().astype(np.int16), axis=1
-    )
+    sparse = frames[:, ::4, ::4].reshape(len(frames), -1).astype(np.int16)
+    level = np.median(sparse - sparse[0], axis=1)
     steady = frames.astype(np.int16) - level.astype(np.int16)[:, None, None]
     changes = np.abs(np.diff(steady, axis=0))
     least = max(LEAST_CHANGE, 4 * np.median(changes[:, ::4, ::4]))

@@ -129,15 +129,13 @@ def _densities(matchers: Mapping[str, Matcher]) -> str:
     columns = min(len(matchers), 4)
     lines = -(-len(matchers) // columns)
     figure = Figure(figsize=(11, 3.9 * lines), layout="constrained")
-    for (name, matcher), panel in zip(
-        matchers.items(), np.ravel(cast(Any, figure.subfigures(lines, columns))), strict=False
-    ):
+    panels = np.ravel(cast(Any, figure.subfigures(lines, columns)))
+    for (name, matcher), panel in zip(matchers.items(), panels, strict=False):
         assert matcher.warp
         densities, evidence = panel.subplots(2, sharex=True)
+        grid = matcher.grid[::8]
         for label, density in (("Impostor", matcher.impostor), ("Genuine", matcher.genuine)):
-            densities.fill_between(
-                matcher.grid[::8], np.exp(density.log_pdf(matcher.grid[::8])), alpha=0.6, label=label
-            )
+            densities.fill_between(grid, np.exp(density.log_pdf(grid)), alpha=0.6, label=label)
         densities.set(title=name, yticks=[])
         densities.legend(fontsize=7)
         evidence.plot(matcher.grid, matcher.curve, "k")

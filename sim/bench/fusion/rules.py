@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import cast
 
 import numpy as np
 from scipy import stats
@@ -20,15 +19,13 @@ from device.fusion.fitting.operating_points import SEQUENTIAL, fit_operating_poi
 from device.fusion.fitting.training import Choices, Training
 from device.fusion.names import IDENTIFICATION, VERIFICATION
 from device.fusion.operating_point import OperatingPoint, fuse
-from device.fusion.ranking import Method, fit_ranking, own_ranks
+from device.fusion.ranking import fit_ranking, own_ranks
 from device.fusion.rows import Flags, Rows
 from sim.bench.common.sets import progress
 
 RATES = np.logspace(-5, -1, 33)
 RANKS = np.arange(1, 26)
 GENERATED_PEOPLE = 360
-
-Series = dict[str, list]
 
 
 @dataclass
@@ -39,7 +36,7 @@ class Results:
     """
 
     far: float
-    measures: dict[str, Series] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
+    measures: dict[str, dict[str, list]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
 
     def add(self, name: str, **values: object) -> None:
         for measure, value in values.items():
@@ -124,7 +121,7 @@ def _identify(
         rows, searches = Rows.of(training.matchers, table.columns), table.searches()
         own, passed = own_ranks(rows, searches), gate.decide(rows)[0]
         for method in IDENTIFICATION:
-            ranks = fitted.model_copy(update={"method": cast(Method, method)}).rank(rows, searches, own)
+            ranks = fitted.model_copy(update={"method": method}).rank(rows, searches, own)
             named = (ranks == 1) & passed
             if table is test:
                 results.add(method, cmc=_matched(ranks[test.genuine]), named=named[test.genuine].mean())

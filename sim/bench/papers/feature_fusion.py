@@ -17,7 +17,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize, scale
 
 from device.fusion.density import Floats
-from device.traits.base import Sample, Unusable
+from device.traits.base import Sample
 from device.traits.common.elastic import Plane
 from device.traits.common.eye import find_eye
 from device.traits.palm.region import find_region as find_palm
@@ -26,6 +26,7 @@ from sim.bench.common import sets
 from sim.bench.common.rates import table
 from sim.bench.papers.lbp import lbp_histograms
 from sim.bench.papers.lbp import region as around_eye
+from sim.bench.traits.iris.sets import extract_all
 from sim.synthetic.bodies import palm, periocular, vein
 
 SIDE, REDUCED = 150, 15
@@ -56,14 +57,13 @@ def report(data: Path | None, draws: int = DRAWS) -> Iterator[str]:
     vectors, names = {}, []
     for trait, (folder, draw, extract) in traits.items():
         name, subjects = sets.largest_set(data, folder, 5) if data else ("generated", sets.drawn(draw, PEOPLE, 5))
-        vectors[trait] = [[_attempt(extract, s) for s in samples] for samples in sets.progress(subjects, trait)]
+        vectors[trait] = extract_all(subjects, extract)
         names.append(f"{trait}: {name}, {sum(v is None for each in vectors[trait] for v in each)} pictures unread")
     yield "; ".join(names) + f".\nMeans of {draws} draws of virtual people. An unread picture has the mean's features."
     for title, shuffled in (("Pictures at random", True), ("First pictures against last", False)):
         random = np.random.default_rng(0)
-        rates = np.mean(
-            [recognition_rates(vectors, random, shuffled) for _ in sets.progress(range(draws), title)], axis=0
-        )
+        drawn = [recognition_rates(vectors, random, shuffled) for _ in sets.progress(range(draws), title)]
+        rates = np.mean(drawn, axis=0)
         rows = [
             [fused, *(f"{100 * rate:.1f}" for rate in row), "{:g}, {:g}".format(*published)]
             for (fused, published), row in zip(PUBLISHED.items(), rates.T, strict=True)
@@ -119,10 +119,3 @@ def _recognised(spaces: Sequence[tuple[Floats, Floats]], k: int) -> float:
 
 def _eye_features(sample: Sample) -> Floats:
     return lbp_histograms(around_eye(find_eye(sample))).astype(np.float64)
-
-
-def _attempt(extract: Callable[[Sample], Floats], sample: Sample) -> Floats | None:
-    try:
-        return extract(sample)
-    except Unusable:
-        return None

@@ -13,13 +13,12 @@ from typing import Any
 import numpy as np
 
 from device.errors import DoorvaultError
+from device.fusion.comparisons import Comparisons
 from device.fusion.density import Floats
-from device.fusion.fitting.marginal import fit_marginal
-from device.fusion.fitting.mixtures import mixture
+from device.fusion.fitting.calibrate import prepare
 from device.fusion.fitting.parallel import fit_belief
-from device.fusion.fitting.training import SECONDS, Choices, Training
+from device.fusion.fitting.training import Choices
 from device.fusion.rows import Rows
-from device.fusion.thresholds import Strangers
 from device.traits.common.cancelable import KEY_BYTES, MATCHERS, Protected, Transform, Vectors
 from device.traits.finger import cancelable as fingers
 from device.traits.finger import matcher
@@ -112,23 +111,23 @@ def fusion(iris: dict[str, Floats], finger: dict[str, Floats]) -> list[str]:
 
 
 def _cross_validated(columns: dict[str, Floats]) -> list[tuple[Floats, Floats]]:
-    first, second = halves(len(next(iter(columns.values()))))
+    first, second = (_comparisons(columns, half) for half in halves(len(next(iter(columns.values())))))
     folds = []
     for fitted, tested in ((first, second), (second, first)):
-        matchers = {}
-        for name, scores in columns.items():
-            if (density := fit_marginal(*classes(scores, fitted), SECONDS, (), mixture)) is None:
-                raise DoorvaultError(f"there are too few different {name} scores to fit a fusion on")
-            matchers[name] = density
-        owners, strangers, genuine, impostor = (
-            Rows.of(matchers, {name: classes(scores, half)[n] for name, scores in columns.items()})
-            for half in (fitted, tested)
-            for n in (0, 1)
-        )
-        everyone = Strangers(strangers, np.full(len(strangers), 1 / len(strangers)))
-        rule = fit_belief(Training(owners, strangers, everyone, Choices()))
-        folds.append((rule.fuse(genuine), rule.fuse(impostor)))
+        training = prepare(fitted, Choices())
+        if unfitted := columns.keys() - training.matchers.keys():
+            raise DoorvaultError(f"there are too few different {min(unfitted)} scores to fit a fusion on")
+        fused = fit_belief(training).fuse(Rows.of(training.matchers, tested.columns))
+        folds.append((fused[tested.genuine], fused[~tested.genuine]))
     return folds
+
+
+def _comparisons(columns: dict[str, Floats], among: slice) -> Comparisons:
+    """The scores from `all_pairs` as a table, for some of the subjects."""
+    chosen = {name: scores[among, :, among] for name, scores in columns.items()}
+    compared = ~np.isnan(next(iter(chosen.values())))
+    probes, _, references, _ = np.nonzero(compared)
+    return Comparisons(probes, references, {name: scores[compared] for name, scores in chosen.items()})
 
 
 def _revocation(scores: dict[str, Floats]) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +12,6 @@ import dlib
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from device.errors import DoorvaultError
 from device.traits.base import Sample
@@ -20,9 +19,10 @@ from device.traits.face import commitment, models
 from device.traits.face.commitment import CHUNK, CODEBOOK, POINTS
 from device.traits.face.finder import FaceFinder
 from device.traits.face.network import Network, Tensor
-from device.traits.face.trait import FaceFeatures, FaceTrait
+from device.traits.face.trait import FaceTrait
 from sim.bench.common.faces import ENROLLED, Subject, read_subjects
 from sim.bench.common.rates import equal_error_rate
+from sim.bench.common.sets import progress
 from sim.synthetic.portraits import models_dir, portrait
 
 
@@ -57,9 +57,10 @@ def cross_validate(subjects: list[Subject], trait: FaceTrait) -> tuple[Trials, T
         mean = population_mean(fitted)
         for owner in tested:
             template = trait.enrol(owner.pictures[:ENROLLED]).template
-            helper, masks = _commit(owner, mean)
+            helper, masks = commitment.commit(_enrolled(owner, mean))
             probes = [(owners, picture) for picture in owner.pictures[ENROLLED:]]
-            probes += [(strangers, picture) for picture in _strangers(owner, tested)]
+            others = [other for other in tested if other is not owner and other.collection == owner.collection]
+            probes += [(strangers, picture) for other in others for picture in other.pictures]
             for trials, picture in probes:
                 probe = commitment.coordinates(picture.embedding, mean)
                 guesses, odds = commitment.recover(probe, helper)
@@ -79,14 +80,14 @@ def guesses_without_a_face(subjects: list[Subject]) -> list[int]:
     of signs s; triples are tried in order of s' C⁻¹ s, where C is the signs' correlation by the arcsine law.
     """
     tries = []
-    for owner in tqdm(subjects, desc="records", disable=None, leave=False):
+    for owner in progress(subjects, "records"):
         others = [subject for subject in subjects if subject is not owner]
         mean = population_mean(others)
         known = [commitment.coordinates(e, mean).ravel() for other in others for e in other.embeddings]
         correlation = 2 / np.pi * np.arcsin(np.corrcoef(known, rowvar=False).clip(-1, 1))
         precision = np.linalg.pinv(correlation).reshape(POINTS, CHUNK, POINTS, CHUNK)
         # The code is linear, so these are the patterns that the helper allows, with the true one first.
-        signs = np.sign(commitment.coordinates(owner.embeddings[:ENROLLED].mean(axis=0), mean))[:, None] * CODEBOOK
+        signs = np.sign(_enrolled(owner, mean))[:, None] * CODEBOOK
         cost = [[signs[a] @ precision[a, :, b] @ signs[b].T for b in range(POINTS)] for a in range(POINTS)]
         last_two = (cost[1][1].diagonal()[:, None] + cost[2][2].diagonal() + 2 * cost[1][2]).astype(np.float32)
         with_second = (cost[0][0].diagonal()[:, None] + 2 * cost[0][1]).astype(np.float32)
@@ -142,14 +143,8 @@ def report(directory: Path) -> str:
     return "\n".join(f"{name:<38}{value}" for name, value in rows.items())
 
 
-def _commit(owner: Subject, mean: Tensor) -> tuple[bytes, NDArray[np.uint16]]:
-    return commitment.commit(commitment.coordinates(owner.embeddings[:ENROLLED].mean(axis=0), mean))
-
-
-def _strangers(owner: Subject, subjects: list[Subject]) -> Iterator[FaceFeatures]:
-    for subject in subjects:
-        if subject is not owner and subject.collection == owner.collection:
-            yield from subject.pictures
+def _enrolled(owner: Subject, mean: Tensor) -> Tensor:
+    return commitment.coordinates(owner.embeddings[:ENROLLED].mean(axis=0), mean)
 
 
 def _shares(right: NDArray[np.bool_]) -> str:

@@ -51,9 +51,8 @@ BETWEEN_TAKES = np.array([0.008, 0.025, 0, 0.004, 0.0005, 0.012, 0.03, 0.035, 0.
 
 
 def sample(subject: int, take: int) -> Sample:
-    own = TYPICAL + BETWEEN_PEOPLE * np.random.default_rng([SEED, subject, 0]).standard_normal(len(TYPICAL)).clip(
-        -2.5, 2.5
-    )
+    unusual = np.random.default_rng([SEED, subject, 0]).standard_normal(len(TYPICAL)).clip(-2.5, 2.5)
+    own = TYPICAL + BETWEEN_PEOPLE * unusual
     random = np.random.default_rng([SEED, subject, take + 1])
     walker = Walker(*(own + BETWEEN_TAKES * random.standard_normal(len(own))))
     way, slant, distance = int(random.choice([-1, 1])), random.uniform(-0.12, 0.12), random.uniform(4.0, 4.6)

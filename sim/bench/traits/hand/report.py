@@ -155,13 +155,10 @@ def _attacks(subjects: Sequence[Subject]) -> str:
         modelled.append(hand_attacks.correlation_bits(target, hand_attacks.Population.learn(np.concatenate(known))))
         hits += [hand_attacks.stranger_hits(target, stranger) for stranger in _strangers(owner, subjects)]
     guessing, bound = np.array(modelled).T
+    from_strangers = hand_attacks.stranger_bits(np.array(hits))
     rows = [
         ["Brute force", str(commitment.MESSAGE), str(commitment.MESSAGE)],
-        [
-            "Information sets from strangers' palms, extrapolated",
-            f"{hand_attacks.stranger_bits(np.array(hits)):.0f}",
-            "",
-        ],
+        ["Information sets from strangers' palms, extrapolated", f"{from_strangers:.0f}", ""],
         ["Information sets from the correlations", f"{np.median(guessing):.0f}", f"{guessing.min():.0f}"],
         ["The correlations, if decoding cost nothing", f"{np.median(bound):.0f}", f"{bound.min():.0f}"],
     ]
