@@ -1,7 +1,5 @@
 """Making backups. They need neither the folder's lock nor the daemon, so they work while the door does."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 import re

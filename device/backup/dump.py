@@ -8,8 +8,6 @@ Nothing is staged in memory or on a disk.
 A dump is a stream of msgpack pairs: an SQL statement, and the rows to run it with.
 """
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager

@@ -1,7 +1,5 @@
 """The benchmarks behind the figures in the docs, and the fit behind the shipped policy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import partial
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """Commands that check an installation."""
 
-from __future__ import annotations
-
 import json
 import signal
 from dataclasses import asdict

@@ -1,7 +1,5 @@
 """The long runs of the real daemon on simulated hardware."""
 
-from __future__ import annotations
-
 import click
 
 from device.command_line import say, tell

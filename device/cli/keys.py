@@ -1,7 +1,5 @@
 """Commands that show and move the device key."""
 
-from __future__ import annotations
-
 import click
 
 from device.cli.common import folder

@@ -1,7 +1,5 @@
 """Commands that release a person's key, pair an access panel, and clear the duress alarm."""
 
-from __future__ import annotations
-
 import math
 import sys
 import time

@@ -1,7 +1,5 @@
 """The Pi's boot settings that the door's own call for, and whether they are in force."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 

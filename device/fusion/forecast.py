@@ -1,7 +1,5 @@
 """Predicts how a policy would perform at a door, and checks that it is safe to use. Needs only numpy."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -8,8 +8,6 @@ ratios. Backward induction over a grid of L gives the best action in each such s
 A stranger is exp(-L) times as likely as the owner to be in a state. The price is then raised until the rate is met.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache

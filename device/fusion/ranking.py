@@ -1,7 +1,5 @@
 """Identification: orders the references that one probe was compared with."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Annotated
 

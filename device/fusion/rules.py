@@ -1,7 +1,5 @@
 """The parallel rules. Each turns all of a comparison's scores into one statistic, which rises with every score."""
 
-from __future__ import annotations
-
 import math
 from typing import Annotated, Literal
 

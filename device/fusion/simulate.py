@@ -1,7 +1,5 @@
 """Draws genuine and impostor scores from the densities, to estimate rates too small to count. Needs only numpy."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Connecting to the daemon's socket."""
 
-from __future__ import annotations
-
 import logging
 import os
 import socket

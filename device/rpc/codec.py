@@ -6,8 +6,6 @@
 A message crosses as a map of its fields. numpy is imported only when an image arrives, as most commands carry none.
 """
 
-from __future__ import annotations
-
 import logging
 import socket
 import struct

@@ -4,8 +4,6 @@ An operation's type annotations are its contract. Its arguments are validated ag
 proxy validates the answer.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 import os

@@ -1,7 +1,5 @@
 """The daemon's end of its socket."""
 
-from __future__ import annotations
-
 import grp
 import os
 import select

@@ -1,7 +1,5 @@
 """Reads a camera on a thread of its own, so that a call that hangs holds up nothing else."""
 
-from __future__ import annotations
-
 import queue
 from collections.abc import Callable
 from concurrent.futures import Future

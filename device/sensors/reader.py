@@ -1,7 +1,5 @@
 """Reads the fingerprint reader on a thread of its own, so that a call that hangs holds up nothing else."""
 
-from __future__ import annotations
-
 import queue
 import time
 from collections.abc import Callable, Iterator

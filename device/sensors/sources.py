@@ -1,7 +1,5 @@
 """Where each trait but the finger comes from: a camera's next frame, or the last few seconds of frames or joints."""
 
-from __future__ import annotations
-
 import collections
 import functools
 import threading

@@ -1,7 +1,5 @@
 """The copy of the settings that the door last ran on. A typo in the file must not stop people leaving."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the trials share: a small door, generated people, and the check that stops a run."""
 
-from __future__ import annotations
-
 import itertools
 import tempfile
 from collections.abc import Iterator

@@ -4,8 +4,6 @@ A commit is a small part of an act, so a kill at a uniformly random moment seldo
 waits for SQLite's journal to be written, and comes at a random moment just after that.
 """
 
-from __future__ import annotations
-
 import itertools
 import random
 import time

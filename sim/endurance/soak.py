@@ -1,7 +1,5 @@
 """The soak test: many visits in a row, with faults injected between and during them."""
 
-from __future__ import annotations
-
 import os
 import random
 import re

@@ -3,8 +3,6 @@
 Copies of one photograph are far more alike than two photographs of one person, so nothing is measured on these.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec

@@ -1,7 +1,5 @@
 """Fits a policy to a table of scores from any matchers. Its false accepts are counted, never extrapolated."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

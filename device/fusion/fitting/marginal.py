@@ -1,7 +1,5 @@
 """Fits an unknown matcher, working out its direction, scale, rounding and failure values from its scores."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Estimates of a density: Gaussian mixtures sized by message length, kernels, and the Gaussian copula."""
 
-from __future__ import annotations
-
 import warnings
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Fits any verification rule, given its name, at a list of false-accept rates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial

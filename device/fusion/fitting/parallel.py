@@ -1,7 +1,5 @@
 """Fits the parallel rules, which consult every matcher before they decide."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from itertools import combinations

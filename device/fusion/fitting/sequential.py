@@ -1,7 +1,5 @@
 """Fits the sequential rules. Each gives a family of trees, and the most lenient within the budget is chosen."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cache, partial

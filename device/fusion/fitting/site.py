@@ -3,8 +3,6 @@
 The site's data can widen the impostor tails, but never narrow them.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Fits the tail of the strangers' scores, from which rare false accepts are extrapolated."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from device.fusion.density import Floats, Tail

@@ -1,7 +1,5 @@
 """What a rule is fitted from, and the installer's choices."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

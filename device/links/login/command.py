@@ -1,7 +1,5 @@
 """doorvault-login: the helper for pam_exec, and commands that tie people to accounts. Runs as root, with no store."""
 
-from __future__ import annotations
-
 import hmac
 import os
 import signal

@@ -1,7 +1,5 @@
 """Whether a PAM request comes from someone who is sitting at this machine. In doubt, it does not."""
 
-from __future__ import annotations
-
 import re
 import subprocess
 from collections.abc import Mapping

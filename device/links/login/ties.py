@@ -4,8 +4,6 @@ A tie belongs to root, outside the door's state, and holds a hash of a key that 
 whoever administers the door cannot gain an account by enrolling their own finger under its owner's name.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

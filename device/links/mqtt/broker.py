@@ -1,7 +1,5 @@
 """The connection to the MQTT broker. When it ends, the broker keeps no session and the door keeps no queue."""
 
-from __future__ import annotations
-
 import collections
 import ssl
 import time

@@ -8,8 +8,6 @@ is the time that the ticket and the command together spent on the way, wherever 
 a stalled connection or a stopped process. A ticket is good for one command, on one connection.
 """
 
-from __future__ import annotations
-
 import json
 import secrets
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The entities that Home Assistant is told of: home-assistant.io/integrations/mqtt/#mqtt-discovery."""
 
-from __future__ import annotations
-
 import json
 from importlib.metadata import version
 from typing import Any

@@ -1,7 +1,5 @@
 """The MQTT link: one thread that asks the daemon how things stand, and tells the broker."""
 
-from __future__ import annotations
-
 import json
 import time
 from contextlib import closing

@@ -1,7 +1,5 @@
 """Remote commands, from the broker to the daemon."""
 
-from __future__ import annotations
-
 import collections
 import logging
 import time

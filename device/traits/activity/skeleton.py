@@ -3,8 +3,6 @@
 The 20 joints are in the order of the Kinect's first SDK, in metres, with y upward.
 """
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """The activity trait: a person's reach for the door. It adds evidence, and cannot open a vault."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 

@@ -5,8 +5,6 @@ faint edge beats a short strong one such as a lash or a spectacle frame. And the
 eyes look aside and some cameras' pixels are not square.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Finds a hand's outline and cuts a square region from it, for the palm and vein traits."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

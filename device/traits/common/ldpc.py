@@ -5,8 +5,6 @@ plane of the symbols' Gray codes, so a syndrome has three bits for every symbol.
 the checks say of one bit of a symbol changes the odds of its other three.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -5,8 +5,6 @@ summed as vectors at twice the filters' angles, and the sum is scaled to about u
 nearly as much as a strong one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Image helpers that the camera-based traits share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

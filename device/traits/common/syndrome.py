@@ -9,8 +9,6 @@ The details then give a graded score. The cell holds only a few bits, and the sy
 (docs/internals/gait.md), so all of this is sealed under the vault's key like any other template.
 """
 
-from __future__ import annotations
-
 import math
 import secrets
 from collections.abc import Sequence

@@ -8,8 +8,6 @@
 Records depend on every constant here except SHARPNESS. To change one is to start a new SCHEME.
 """
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Finds the nearest face in a picture, and crops it upright at the size that the network takes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Installs and verifies dlib's two face models (Davis King, CC0)."""
 
-from __future__ import annotations
-
 import bz2
 import hashlib
 import io

@@ -3,8 +3,6 @@
 Feature maps are (rows, columns, channels). The network is a 7×7 stem, 14 residual blocks and a linear projection.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Whether a face is large, bright and sharp enough to embed."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """The face trait. It adds evidence and three vault points, and cannot open a vault alone."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Gait cycles, the gait energy image of each, and its radial and circular integration transforms."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

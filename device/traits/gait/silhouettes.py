@@ -1,7 +1,5 @@
 """Cuts a walker out of a fixed camera's frames, and brings each silhouette to one size."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

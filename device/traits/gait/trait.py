@@ -1,7 +1,5 @@
 """The gait trait. It adds evidence, and cannot open a vault."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A revocable iriscode. The transform scrambles the spokes, so a probe is transformed once for each turn."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

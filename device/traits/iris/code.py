@@ -4,8 +4,6 @@ A code holds 1 or −1 for a bit, and 0 for one that is masked: hidden, or so ne
 flip (Hollingsworth, Bowyer and Flynn's fragile bits). Its axes are the plane, the ring and the spoke.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import cv2

@@ -1,7 +1,5 @@
 """Rates how good a picture of an iris is."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from device.traits.common.eye import ROUND, Eye, read_at

@@ -11,8 +11,6 @@ a lid takes a little from each block instead of all of one. docs/internals/iris.
 Records depend on BLOCK, WORDS and the layout of the helper data. To change one is to start a new SCHEME.
 """
 
-from __future__ import annotations
-
 import hashlib
 import secrets
 

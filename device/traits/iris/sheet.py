@@ -1,7 +1,5 @@
 """Daugman's rubber sheet: the iris unrolled to a fixed size, and a mask of what lids, lashes and highlights leave."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The iris trait. It adds evidence and a few vault points, and cannot open a vault alone."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -5,8 +5,6 @@ which anyone can guess, weigh no more than the creases between them. Records dep
 a reading.
 """
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import cv2

@@ -1,7 +1,5 @@
 """Finds the palm of an open hand, from the valleys between its fingers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

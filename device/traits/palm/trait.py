@@ -1,7 +1,5 @@
 """The palm trait. A palm can open a vault in place of a finger, or add evidence to a finger's."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ A map's axes are the channel, the row and the column, and it is 0 outside the pi
 quadrupled, so that an edge counts the same whichever side is lit.
 """
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view

@@ -1,7 +1,5 @@
 """The rectangle round an eye: centred on the iris, and sized by it."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """The periocular trait: the region round the eye. It shows in any photograph, so it never has vault points."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass

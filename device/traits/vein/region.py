@@ -1,7 +1,5 @@
 """Finds the back of a hand that is lit in the near infrared, from the distance transform of its outline."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from device.traits.base import Sample, Unusable

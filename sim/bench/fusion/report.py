@@ -1,7 +1,5 @@
 """The fusion benchmark's tables, and its report as one HTML file that loads nothing."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Measures every fusion rule on random halves of a table of scores."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field

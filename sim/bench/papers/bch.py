@@ -4,8 +4,6 @@ A word is a constant, plus a shift of x¹⁰ + x³ + 1's sequence, plus a shift 
 has period 31. So bit t is a parity of the message under COLUMNS[t], and one Walsh-Hadamard transform scores them all.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import hadamard

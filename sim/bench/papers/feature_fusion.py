@@ -5,8 +5,6 @@ are joined end to end. The chapter names no classifier, so a probe is named afte
 everyone's plain features at once, which a door that keeps people in vaults never has, so this is a benchmark only.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path

@@ -5,8 +5,6 @@ The words' messages are the abscissae of a vault's real points, among 500 of cha
 because its helper data gives the iriscode away.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

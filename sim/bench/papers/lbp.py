@@ -1,7 +1,5 @@
 """Uniform local binary patterns (Ojala, Pietikäinen and Mäenpää, 2002), counted in a grid of blocks."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -3,8 +3,6 @@
 Errors are measured with one key for everybody, as if it had been stolen. People are virtual: a finger and an eye.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path

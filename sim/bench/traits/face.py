@@ -1,7 +1,5 @@
 """The figures in docs/internals/face.md, and the fit behind the population mean."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """`bench motion`: gait and activity as evidence, and what storing them as syndromes under a key costs and hides."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Generated skeletons that stand, reach for a door's handle with the right hand, and let the arm fall."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from device.traits.activity.skeleton import LEFT_LEG, RIGHT_ARM, SPINE

@@ -3,8 +3,6 @@
 A subject has a build and a way of walking. Each take has its own direction, distance, pace, clothes and light.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

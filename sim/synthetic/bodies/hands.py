@@ -1,7 +1,5 @@
 """What generated palms and veins share: wandering lines, and a camera that never sees a hand the same way twice."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

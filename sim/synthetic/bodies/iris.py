@@ -1,7 +1,5 @@
 """A generated eye in near infrared, with its lids, lashes and the skin round it."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """Generated open hands, palm to the camera, against a dark background."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import cv2

@@ -1,7 +1,5 @@
 """Generated backs of fists in the near infrared, the arm coming from the top of the frame."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import cv2

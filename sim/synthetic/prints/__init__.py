@@ -4,8 +4,6 @@ The stages follow Cappelli's SFinGe: a ridge flow (`flow`), ridges grown along i
 touch of that skin on a sensor (`touch`). The same arguments give the same image under the same library versions.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """The direction and spacing of a finger's ridges. Lengths are pixels at 500 dpi; y grows away from the fingertip."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

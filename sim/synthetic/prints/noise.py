@@ -1,7 +1,5 @@
 """Smooth random fields and coordinate grids, for generating prints."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

@@ -1,7 +1,5 @@
 """What stays the same from one touch to the next: the finger's size and its relief, with pores and creases."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

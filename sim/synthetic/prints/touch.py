@@ -1,7 +1,5 @@
 """One touch of a finger on an optical sensor."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

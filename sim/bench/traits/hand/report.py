@@ -1,7 +1,5 @@
 """`bench hand`: the palm and the veins across visits, and whether either is fit to open a vault."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -5,8 +5,6 @@ a noisy parity check on the message, and a Walsh-Hadamard transform adds up all 
 once guessed vouches for its neighbours in the next.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property

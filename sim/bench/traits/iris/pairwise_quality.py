@@ -1,7 +1,5 @@
 """How alike in quality two pictures of an iris are. It predicts errors, but the door does not use it."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """`bench iris`: the iris and periocular matchers, their shipped densities, and the iris's vaults."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The eyes that the benchmarks run on, and the protocol that they share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path

@@ -3,8 +3,6 @@
 An eye is enrolled from its first three pictures, or the first alone, and probed with the last two.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
