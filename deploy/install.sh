@@ -21,10 +21,10 @@ UNIT_DIR=/etc/systemd/system
 WRAPPER=/usr/local/bin/doorvault
 LOGIN=/usr/local/bin/doorvault-login
 LOGINS=/etc/doorvault/logins
-ENABLED=(doorvault.service doorvault-console.service doorvault-links.service doorvault-backup.timer)
+ENABLED=(doorvault.service doorvault-console.service doorvault-links.service doorvault-links.path doorvault-backup.timer)
 UNITS=("${ENABLED[@]}" doorvault-backup.service)
 SHIPPED=(pyproject.toml README.md LICENSE device firmware_bridge sim deploy docs requirements)
-COMPANIONS=(doorvault-console.service doorvault-links.service doorvault-backup.timer doorvault-backup.service)
+COMPANIONS=(doorvault-console.service doorvault-links.{path,service} doorvault-backup.timer doorvault-backup.service)
 START_SECONDS=180
 
 # shellcheck source=deploy/boot.sh
@@ -223,6 +223,7 @@ roll_back() {
 resume() {
     if booted; then
         systemctl start doorvault-backup.timer
+        if_installed start doorvault-links.path
         if $was_active; then
             systemctl start doorvault.service
             systemctl start doorvault-console.service || echo "the console did not start; the door does not need it"

@@ -12,8 +12,8 @@ from device.command_line import run
 
 SECTIONS = {
     "People": "people enrol add amend suspend resume fob code withdraw rename revoke disclose import roster",
-    "The door": "status log unlock hold-open lockdown acknowledge group holiday open-hours clock",
-    "Setting up": "init models doctor console admin backup restore device-key pair links key",
+    "The door": "status log attendance unlock hold-open lockdown acknowledge group holiday open-hours clock",
+    "Setting up": "init models doctor console admin token alerts backup restore device-key pair links key",
     "Trying things without hardware": "demo simulate replay",
     "Run by the installer and systemd": "run relock boot-settings",
     "For developers and researchers": "policy calibrate decide bench endure",

@@ -1,24 +1,33 @@
 """Commands that make and restore backups."""
 
 import sys
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 import click
 
 from device.backup import create as backups
-from device.cli.common import folder
+from device.cli.common import folder, service
 from device.cli.keys import key_option
 from device.command_line import say, tell
 from device.errors import DoorvaultError
+from device.schema.events import Kind
 from device.store.keys.file import PROTECTION, best_source
 
 
 @click.group(invoke_without_command=True)
 def backup() -> None:
     """Make a backup now. The door goes on working meanwhile."""
-    if not click.get_current_context().invoked_subcommand:
+    if click.get_current_context().invoked_subcommand:
+        return
+    try:
         say(f"wrote {backups.back_up(folder())}")
+    except DoorvaultError as error:
+        if folder().backup_plan.exists():  # Nobody sees a nightly backup fail, so the event raises an alert.
+            with suppress(DoorvaultError), service(write=True) as door:
+                door.log.note(Kind.BACKUP_FAILED, str(error))
+        raise
 
 
 @backup.command()

@@ -109,7 +109,7 @@ def list_accounts() -> None:
     for account in Accounts(folder()).accounts():
         say(f"{account.name}: {account.role}")
     for token in Accounts(folder()).tokens():
-        say(f"token {token.name}: {token.role}, made by {token.by}")
+        say(f"token {token.name}: {token.terms}, made by {token.by}")
 
 
 COMMANDS = [admin, console]

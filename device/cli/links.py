@@ -14,7 +14,7 @@ from device.errors import DoorvaultError
 @click.group(invoke_without_command=True)
 @state_option
 def links() -> None:
-    """Run the links that settings.toml sets up: MQTT and the Prometheus endpoint."""
+    """Run the links that are set up: alerts, MQTT and the Prometheus endpoint."""
     if not click.get_current_context().invoked_subcommand:
         from device.links.process import run
 

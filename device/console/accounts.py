@@ -15,20 +15,24 @@ import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from pydantic import BaseModel, Field
 
 from device import names
+from device.access.hours import parse_date
 from device.errors import DoorvaultError
 from device.files import write_private
 from device.rpc.operations import AccountRole
 from device.schema.events import Kind
 from device.schema.message import Message, Stored
+from device.schema.tokens import JOBS, Job
 from device.service.service import Service
 from device.store.folder import Folder
 
-VERSION = 1
+VERSION = 2
+"""Written only while a token has a job or a last day. A reader of version 1 would overlook those limits."""
 SHORTEST_PASSWORD, LONGEST_PASSWORD, FEWEST_CHARACTERS = 12, 200, 5
 MOST = 100
 CODE_SECONDS = 3600
@@ -65,6 +69,16 @@ class Token(AccountInfo):
 
     id: str
     by: str
+    job: Job | None = None
+    """The one job that it may do."""
+    expires: str | None = None
+    """The last day on which it works."""
+
+    @property
+    def terms(self) -> str:
+        return ", ".join(
+            filter(None, (f"{self.job} only" if self.job else self.role, self.expires and f"until {self.expires}"))
+        )
 
 
 class NewToken(Token):
@@ -84,7 +98,7 @@ class SetUpCode(Stored):
 class AccountsFile(BaseModel):
     """The whole file: the accounts by the key of their name, and the tokens by their hash."""
 
-    version: int = VERSION
+    version: int = 1
     accounts: dict[str, Account] = Field(default_factory=dict)
     tokens: dict[str, Token] = Field(default_factory=dict)
     code: SetUpCode | None = None
@@ -170,15 +184,30 @@ class Accounts:
             del book.accounts[names.key(name)]
             book.tokens = {at: one for at, one in book.tokens.items() if names.key(one.by) != names.key(name)}
 
-    def issue_token(self, door: Service, name: str, role: AccountRole, by: str) -> NewToken:
+    def issue_token(
+        self,
+        door: Service,
+        name: str,
+        role: AccountRole | None,
+        by: str,
+        *,
+        job: Job | None = None,
+        expires: str | None = None,
+    ) -> NewToken:
+        if job and not role:
+            role = JOBS[job].role
+        elif job or not role:
+            raise DoorvaultError(f"a token needs either a role, or one job: {', '.join(JOBS)}")
+        if (expires := parse_date(expires) if expires else None) and expires < today(door):
+            raise DoorvaultError(f"the token's last day, {expires}, has already passed")
         token = "dv_" + secrets.token_urlsafe(32)
-        entry = Token(id=secrets.token_hex(8), name=names.clean(name), role=role, by=by)
+        entry = Token(id=secrets.token_hex(8), name=names.clean(name), role=role, by=by, job=job, expires=expires)
         with self._changing() as book:
             if any(names.key(other.name) == names.key(name) for other in book.tokens.values()):
                 raise DoorvaultError(f"there is already a token called {entry.name}")
             if len(book.tokens) >= MOST:
                 raise DoorvaultError(f"a door can have at most {MOST} tokens")
-            door.log.note(Kind.TOKEN_ISSUED, f"{entry.name}, {role}")
+            door.log.note(Kind.TOKEN_ISSUED, f"{entry.name}, {entry.terms}")
             book.tokens[_digest(token)] = entry
         return NewToken(**vars(entry), token=token)
 
@@ -205,8 +234,15 @@ class Accounts:
             fcntl.flock(lock, fcntl.LOCK_EX)
             book = self._read()
             yield book
+            book.version = VERSION if any(one.job or one.expires for one in book.tokens.values()) else 1
             if book != self._read():
                 write_private(self._path, book.model_dump_json().encode())
+
+
+def today(door: Service) -> str:
+    """The day by which tokens expire. The door's time counts too, so that a clock that was set back revives none."""
+    mode = door.lock.mode()
+    return max(moment[:10] for moment in (mode.time or date.today().isoformat(), mode.last_trusted) if moment)
 
 
 def _existing(book: AccountsFile, name: str) -> Account:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Literal
+
 from flask import g
 
 from device.console import tuning
@@ -10,6 +12,10 @@ from device.console.context import console, door
 from device.console.guards import require_password
 from device.console.operation import Seen, note_changes, operation
 from device.rpc.operations import AccountRole
+from device.schema.tokens import Job
+
+Blank = Literal[""] | None
+"""A choice that was left open."""
 
 
 @operation("GET /accounts", "owner", tokens=False)
@@ -44,9 +50,11 @@ def tokens() -> list[Token]:
 
 
 @operation("POST /tokens", "owner", "This is the token. It cannot be shown again.", tokens=False)
-def issue_token(name: str, role: AccountRole) -> NewToken:
-    """Make a token."""
-    return console().accounts.issue_token(door(), name, role, g.caller.name)
+def issue_token(
+    name: str, role: AccountRole | Blank = None, job: Job | Blank = None, expires: str | None = None
+) -> NewToken:
+    """Make a token, with either a `role` or one `job`. `expires` is the last day on which it works."""
+    return console().accounts.issue_token(door(), name, role or None, g.caller.name, job=job or None, expires=expires)
 
 
 @operation("DELETE /tokens/<token_id>", "owner", "The token is revoked.", tokens=False)

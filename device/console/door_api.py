@@ -14,6 +14,7 @@ from device.schema.decisions import Statistics
 from device.schema.door import DeletedGroup, DoorState, GroupHours, GroupInfo
 from device.schema.events import Event, LogQuery, Serial, VerifiedLog
 from device.schema.message import Message
+from device.service import log_follower
 
 
 class OpenHours(Message):
@@ -134,9 +135,10 @@ def delete_holiday(date: str, seen: Seen = None) -> None:
 
 
 @operation("GET /events", "viewer", more=Filters)
-def events(limit: Annotated[int, Field(ge=1, le=1000)] = 50, **filters: Any) -> list[Event]:
-    """The log, newest first."""
-    return door().log.read(LogQuery(limit=limit, newest_first=True, **filters))
+def events(limit: Annotated[int, Field(ge=1, le=1000)] = 50, after: str | None = None, **filters: Any) -> list[Event]:
+    """The log, newest first. With `after`, an event's `cursor` or `seq`, the events that follow it, oldest first."""
+    seen = None if after is None else log_follower.resume_after(door(), log_follower.parse_cursor(after))
+    return door().log.read(LogQuery(limit=limit, after=seen, newest_first=after is None, **filters))
 
 
 @operation("GET /events/<int:seq>", "viewer")

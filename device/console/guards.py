@@ -13,11 +13,12 @@ from werkzeug import Response
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
-from device.console.accounts import Account
-from device.console.context import console
+from device.console.accounts import Account, Token, today
+from device.console.context import console, door
 from device.console.sessions import SignedIn
 from device.errors import DoorvaultError
 from device.rpc.operations import AccountRole
+from device.schema.tokens import JOBS
 from device.service.backups import UPLOAD_MB
 
 View = TypeVar("View", bound=Callable[..., Any])
@@ -67,6 +68,8 @@ def admit() -> Response | None:
             raise Unauthorized("Give a token: Authorization: Bearer TOKEN", www_authenticate=WWWAuthenticate("Bearer"))
         if caller is None:
             return redirect(url_for("entry.sign_in"), 303)
+        if caller.token:
+            _check_limits(caller.token)
         if not caller.may(role):
             abort(403, f"This needs the role {role}, and yours is {caller.role}.")
         if not (caller.password or tokens):
@@ -108,8 +111,15 @@ def signed_in(account: Account, destination: str) -> Response:
 def _identify() -> SignedIn | None:
     if in_api() and (given := request.authorization):
         token = console().accounts.by_token(given.token or "") if given.type == "bearer" else None
-        return SignedIn(f"token {token.name}"[:120], token.role) if token else None
+        return SignedIn(f"token {token.name}"[:120], token.role, token=token) if token else None
     return console().sessions.find(request.cookies.get(COOKIE, ""))
+
+
+def _check_limits(token: Token) -> None:
+    if token.expires and token.expires < today(door()):
+        raise Unauthorized(f"This token expired after {token.expires}.", www_authenticate=WWWAuthenticate("Bearer"))
+    if token.job and request.endpoint not in [f"do.api_{name}" for name in JOBS[token.job].operations]:
+        abort(403, f"This token may only {JOBS[token.job].summary}.")
 
 
 def _check_host() -> None:

@@ -24,7 +24,7 @@ from device.service.conflicts import changed_since
 
 routes = Blueprint("do", __name__)
 OPERATIONS: list[Endpoint] = []
-SECRET = re.compile("pin|card|password|passphrase|number")
+SECRET = re.compile("pin|card|password|passphrase|number|url")
 OWN_PAGE = re.compile(r"/(?!/)[\w/?=&%+.-]*", re.ASCII)
 Seen = Annotated[
     message.Seen | None,

@@ -8,18 +8,21 @@ from typing import Any
 from flask import Blueprint, Response, g, render_template, request
 
 from device.backup.create import SHORTEST_PASSPHRASE
-from device.console import admin_api, backup_api, door_api, people_api, roster
+from device.console import admin_api, alerts, backup_api, door_api, people_api, reports, roster
 from device.console.context import console, door
 from device.console.guards import allow
 from device.console.people_api import PAGE
 from device.console.wording import SHOWN
 from device.errors import DoorvaultError
 from device.schema.events import Event, Kind, LogQuery
+from device.schema.tokens import JOBS
 from device.service.backups import UPLOAD_MB
 from device.service.log_csv import csv_lines
 
 pages = Blueprint("pages", __name__)
 pages.add_url_rule("/roster", view_func=roster.roster, methods=["GET", "POST"])
+pages.add_url_rule("/alerts", "alerts", alerts.alerts_page)
+pages.add_url_rule("/attendance", "attendance", reports.attendance_page)
 
 
 @pages.get("/")
@@ -126,7 +129,7 @@ def settings() -> str:
                 shown[name] = read()
             except DoorvaultError as error:  # A broken file must not keep an owner from revoking a token.
                 shown["error"] = str(error)
-    return render_template("settings.html", shortest=SHORTEST_PASSPHRASE, upload_mb=UPLOAD_MB, **shown)
+    return render_template("settings.html", shortest=SHORTEST_PASSPHRASE, upload_mb=UPLOAD_MB, jobs=JOBS, **shown)
 
 
 def _filters() -> dict[str, Any]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from werkzeug.exceptions import TooManyRequests
 
 from device import names
-from device.console.accounts import Account, Accounts
+from device.console.accounts import Account, Accounts, Token
 from device.rpc.operations import RANKS, AccountRole
 
 SESSION_SECONDS = 12 * 3600
@@ -29,6 +29,7 @@ class SignedIn:
     role: AccountRole
     password: object = None
     """The account's hash at sign-in. A token's caller has none."""
+    token: Token | None = None
     csrf: str = field(default_factory=secrets.token_urlsafe)
     ends: float = field(default_factory=lambda: time.monotonic() + SESSION_SECONDS)
     notice: dict[str, object] | None = None

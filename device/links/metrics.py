@@ -10,10 +10,10 @@ from cheroot import wsgi
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disable_created_metrics, make_wsgi_app
 
 from device.errors import DoorvaultError
-from device.links import log_follower
 from device.links.daemon_client import Trouble, link_service
 from device.schema.door import Status
 from device.schema.events import Event, Kind, Topic, kinds_of
+from device.service import log_follower
 from device.settings.links import Metrics
 from device.store.folder import Folder
 

@@ -101,6 +101,7 @@ class Kind(StrEnum):
     DOOR_MERGED = "door-merged", Topic.DEVICE
     DOOR_EXPELLED = "door-expelled", Topic.DEVICE
     ENROLMENT_DECLINED = "enrolment-declined", Topic.PEOPLE
+    BACKUP_FAILED = "backup-failed", Topic.DAMAGE
     BACKUP_DOWNLOADED = "backup-downloaded", Topic.EXPORT
     BACKUP_CHECKED = "backup-checked", Topic.EXPORT
     RESTORED = "restored", Topic.EXPORT
@@ -175,7 +176,7 @@ class EventDetail(Walked):
 
 
 class Event(EventDetail):
-    """An event as it is shown, with the person's present name."""
+    """An event as it is shown, with the person's present name and member number."""
 
     seq: int
     time: str
@@ -184,6 +185,9 @@ class Event(EventDetail):
     kind: str
     person: str | None
     person_id: str | None
+    member: str | None = None
+    cursor: str = ""
+    """Its place in the log, from which a script can go on reading. Unlike `seq`, it stays right after a restore."""
 
 
 class LogQuery(Message):

@@ -9,12 +9,15 @@ from typing import TypeVar
 from device.access.hours import parse_date
 from device.errors import DoorvaultError
 from device.rpc.operations import operation
+from device.schema.attendance import Attendance
 from device.schema.events import LONGEST_PAGE, Event, EventDetail, Kind, LogQuery, Topic, VerifiedLog, Walked, kinds_of
+from device.service.attendance import summarise
 from device.service.base import ServicePart
 from device.store.log_reader import Search, StoredEvent
+from device.store.people import Person
 from device.traits.registry import catalogue
 
-NOTED = (*kinds_of(Topic.SIGN_IN, Topic.ACCOUNT), Kind.SETTINGS_CHANGED, Kind.LOG_EXPORTED)
+NOTED = (*kinds_of(Topic.SIGN_IN, Topic.ACCOUNT), Kind.SETTINGS_CHANGED, Kind.LOG_EXPORTED, Kind.BACKUP_FAILED)
 """The kinds of event that happen outside the daemon, and that a caller may therefore report."""
 
 AnyWalked = TypeVar("AnyWalked", bound=Walked)
@@ -28,9 +31,15 @@ class LogOperations(ServicePart):
         """One page of events. Names are looked up as they are now, since the log itself holds none."""
         search, limit = self._search(query), min(query.limit, LONGEST_PAGE)
         events = list(search.newest(limit) if query.newest_first else search.oldest(limit))
-        people = filter(None, map(self._store.people.get, {event.person or "" for event in events}))
-        names = {person.id: person.name for person in people}
-        return [self._shown(event, names.get(event.person or "")) for event in events]
+        people = {person: self._store.people.get(person) for person in {event.person or "" for event in events}}
+        return [self._shown(event, people[event.person or ""]) for event in events]
+
+    @operation("viewer")
+    def attendance(self, start: str = "", end: str = "", person_id: str = "") -> list[Attendance]:
+        """Each person's first and last entry, on the first few days from `start` on which anyone came in."""
+        entries = self._search(LogQuery(kinds=(Kind.GRANTED,), person_id=person_id, start=start, end=end))
+        people = {person.id: person for person in self._store.people.everyone()}
+        return list(summarise(entries.times_and_people(), people, self._door.clock.zone))
 
     @operation("viewer", "link")
     def before_last(self, count: int, query: LogQuery | None = None) -> int:
@@ -75,12 +84,13 @@ class LogOperations(ServicePart):
         date = min(datetime.fromisoformat(parse_date(day)), datetime(9000, 1, 1)) + timedelta(days_later)
         return date.replace(tzinfo=self._door.clock.zone).timestamp()
 
-    def _shown(self, event: StoredEvent, name: str | None) -> Event:
+    def _shown(self, event: StoredEvent, person: Person | None) -> Event:
         detail = with_path(event.detail)
         if detail.steps:
             detail = detail.changed(steps=tuple(map(with_path, detail.steps)))
         head = {"seq": event.seq, "time": self._door.clock.local(event.time), "timestamp": event.time}
-        who = {"kind": event.kind, "person": name, "person_id": event.person}
+        who = {"kind": event.kind, "person": person and person.name, "person_id": event.person}
+        head |= {"cursor": f"{event.seq}@{event.time!r}", "member": person and person.member}
         return Event.model_validate(detail.model_dump(exclude_unset=True) | head | who)
 
 

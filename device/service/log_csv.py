@@ -1,34 +1,40 @@
-"""The log as CSV that is safe to open in a spreadsheet."""
+"""The log and the attendance report as CSV."""
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from typing import TYPE_CHECKING
 
-from device.names import plain
+from device.schema.attendance import Attendance
 from device.schema.events import Event
+from device.service.spreadsheet_csv import spreadsheet_lines
 
-COLUMNS = ("seq", "time", "kind", "person", "alarm", "reason", "traits", "ms", "path", "steps", "by", "account")
-FORMULA_MARKS = "=+-@＝＋－＠"  # noqa: RUF001
+if TYPE_CHECKING:
+    from device.service.service import Service
+
+COLUMNS = (
+    *("seq", "time", "kind", "person", "alarm", "reason", "traits", "ms", "path", "steps", "by", "account"),
+    *("member", "door"),
+)
 
 
 def csv_lines(events: Iterable[Event]) -> Iterator[str]:
-    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    yield "\ufeff" + _line(COLUMNS)
-    for event in events:
-        steps = tuple(f"{step.step}: {step.result} in {step.ms} ms" for step in event.steps)
-        yield _line(_cell(steps if column == "steps" else getattr(event, column)) for column in COLUMNS)
+    return spreadsheet_lines(COLUMNS, map(_row, events), quote_all=True)
 
 
-def _line(cells: Iterable[str]) -> str:
-    csv.writer(line := io.StringIO(), quoting=csv.QUOTE_ALL).writerow(cells)
-    return line.getvalue()
+def attendance_lines(door: Service, start: str, end: str, person_id: str = "") -> Iterator[str]:
+    """A bad date is refused at once. The rest is read from the door as the lines are taken."""
+
+    def rows(page: list[Attendance]) -> Iterator[Attendance]:
+        while page:
+            yield from page
+            next_day = date.fromisoformat(page[-1].date) + timedelta(1)
+            page = door.log.attendance(next_day.isoformat(), end, person_id)
+
+    return spreadsheet_lines(Attendance._fields, rows(door.log.attendance(start, end, person_id)), quote_all=False)
 
 
-def _cell(value: object) -> str:
-    """An apostrophe goes before any formula mark that could start a cell, whichever separator the reader splits on."""
-    text = plain(" | ".join(value) if isinstance(value, tuple) else "" if value is None else str(value))
-    return ";".join(
-        "'" + part if part.lstrip(' "').startswith(tuple(FORMULA_MARKS)) else part for part in text.split(";")
-    )
+def _row(event: Event) -> list[object]:
+    steps = tuple(f"{step.step}: {step.result} in {step.ms} ms" for step in event.steps)
+    return [steps if column == "steps" else getattr(event, column) for column in COLUMNS]

@@ -52,6 +52,10 @@ class Search:
     def latest(self) -> StoredEvent | None:
         return next(self.newest(1), None)
 
+    def times_and_people(self) -> Iterator[tuple[float, str]]:
+        """The time and the person's ID of each of these events that has a person. It is much faster than `oldest`."""
+        return (row for row in self._rows(2**62, "ASC", "CAST(time AS REAL), person") if row[1])
+
     def before_last(self, count: int) -> int:
         """The `after` that leaves only the newest `count` of these events."""
         return next(itertools.islice(self._rows(count + 1, "DESC", "seq"), count, None), [0])[0]

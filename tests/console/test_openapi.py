@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 from device.console.accounts import Accounts
 from tests.console.conftest import PASSWORD, Web
 from tests.console.test_door import SETTINGS, enter, site, touch  # noqa: F401
+from tests.links.receiver import Receiver
 
 
 class CheckedApi:
@@ -28,7 +29,7 @@ class CheckedApi:
         self.succeeded |= set() if status else {name}
         if answer.status_code == 204:
             return None
-        schema = described["content"][answer.mimetype]["schema"]
+        schema = described["content"][answer.mimetype if answer.is_json else "application/octet-stream"]["schema"]
         if not answer.is_json:
             return answer.data
         Draft202012Validator(schema | {"components": self.description["components"]}).validate(answer.json)
@@ -84,6 +85,13 @@ def test_every_answer_fits_its_schema(site, tmp_path):  # noqa: F811
     api("PATCH /settings", failures=9)
     api("POST /accounts", name="desk", role="viewer", password=PASSWORD)
     token = api("POST /tokens", name="script", role="viewer")
+    with Receiver() as receiver:
+        api("POST /alerts", url=receiver.url("json"))
+        api("PUT /alerts/heartbeat", url=receiver.url("http"))
+        for route in ("POST /alerts/test", "GET /alerts", "DELETE /alerts/1", "DELETE /alerts/heartbeat"):
+            api(route)
+    api("GET /attendance.csv")
+    api("GET /people.csv")
     for path in ("door", "people", "groups", "holidays", "security", "settings", "backup", "accounts", "tokens"):
         api(f"GET /{path}")
     for route in (f"GET {at}", "GET /openapi.json", "GET /events?limit=1000", "GET /events/1", "POST /events/verify"):

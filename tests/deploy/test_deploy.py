@@ -40,7 +40,7 @@ def test_only_the_serial_console_is_removed(tmp_path):
 
 @needs_systemd
 def test_systemd_accepts_the_units(tmp_path):
-    for unit in [*ROOT.glob("deploy/*.service"), *ROOT.glob("deploy/*.timer")]:
+    for unit in [*ROOT.glob("deploy/*.service"), *ROOT.glob("deploy/*.timer"), *ROOT.glob("deploy/*.path")]:
         (tmp_path / unit.name).write_text(unit.read_text().replace("/opt/doorvault/current/bin/doorvault", "/bin/true"))
     done = subprocess.run(["systemd-analyze", "verify", *tmp_path.iterdir()], capture_output=True, text=True)
     assert done.returncode == 0 and "doorvault" not in done.stderr, done.stderr
@@ -60,7 +60,7 @@ def test_the_installer_knows_every_unit():
     ]
     script = "\n".join([*lists, 'echo "${UNITS[@]}"; echo "${ENABLED[@]}"'])
     installed, enabled = map(str.split, subprocess.check_output(["bash", "-c", script], text=True).splitlines())
-    units = [*ROOT.glob("deploy/*.service"), *ROOT.glob("deploy/*.timer")]
+    units = [*ROOT.glob("deploy/*.service"), *ROOT.glob("deploy/*.timer"), *ROOT.glob("deploy/*.path")]
     assert set(installed) == {unit.name for unit in units}
     assert set(enabled) == {unit.name for unit in units if "[Install]" in unit.read_text()}
 

@@ -4,7 +4,6 @@ from contextlib import closing
 import pytest
 
 from device.errors import DoorvaultError
-from device.links import log_follower
 from device.links.mqtt import messages
 from device.links.mqtt.discovery import announcements
 from device.links.mqtt.files import Files
@@ -12,6 +11,7 @@ from device.links.mqtt.outbox import Outbox
 from device.rpc.operations import Caller, dispatcher, proxy
 from device.schema.door import Status
 from device.schema.events import Event
+from device.service import log_follower
 from device.service.connect import local_host
 from device.service.service import Service
 from device.settings import TEMPLATE, read_settings

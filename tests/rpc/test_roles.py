@@ -35,7 +35,7 @@ VIEWER = operations(
     people="find named get starting_groups",
     rules="groups holidays",
     lock="status mode",
-    log="read before_last check_kinds local_time note",
+    log="read attendance before_last check_kinds local_time note",
     policy="statistics",
 )
 ENROLLER = VIEWER | operations(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from device.errors import DoorvaultError
 from device.files import read_text, write_private
-from device.links.log_follower import Place
+from device.service.log_follower import Place
 from device.store.folder import Folder
 
 VERSION = 1

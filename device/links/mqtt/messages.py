@@ -15,7 +15,7 @@ SILENT = Kind.DURESS.value
 ACCESS = kinds_of(Topic.VISIT, Topic.OPENING, Topic.TERMINAL)
 KINDS = (*ACCESS, *kinds_of(Topic.MODE, Topic.ALARM), Kind.RESTORED, "skipped", "log-replaced")
 FIELDS = ("reason", "traits", "alarm", "use", "granted", "first", "last", "next")
-NAMES = ("person", "account")
+NAMES = ("person", "member", "account")
 
 
 def record(event: Event, *, names: bool) -> dict[str, JsonValue] | None:

@@ -13,13 +13,13 @@ import time
 from contextlib import suppress
 
 from device.errors import DoorvaultError
-from device.links import log_follower
 from device.links.daemon_client import Trouble
-from device.links.log_follower import Place
 from device.links.mqtt.broker import Broker
 from device.links.mqtt.files import Files
 from device.links.mqtt.messages import ACCESS, record
 from device.schema.events import Event
+from device.service import log_follower
+from device.service.log_follower import Place
 from device.service.service import Service
 from device.settings.links import Mqtt
 

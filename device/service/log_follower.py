@@ -1,21 +1,26 @@
-"""Follows the audit log, which is the links' queue: it is on disk, in order, and forgets those who are revoked.
+"""Follows the audit log, which is the queue of the links and of scripts: it is on disk, in order, and forgets those who
+are revoked.
 
 A place is an event's number and time. The number alone will not do, since a restored log uses old numbers again.
 """
 
 from __future__ import annotations
 
+import re
 import time
 from typing import NamedTuple
 
+from device.errors import DoorvaultError
 from device.schema.events import Event, LogQuery
 from device.service.service import Service
 
 PAGE = 100
+REPLACED = "log-replaced"
+CURSOR = re.compile(r"([0-9]{1,18})(?:@([0-9]{1,12}(?:\.[0-9]{1,20})?))?")
 
 
 class Place(NamedTuple):
-    """How far a link has read in the log."""
+    """How far a reader has got in the log."""
 
     seq: int
     time: float | None = None
@@ -47,6 +52,19 @@ def following(door: Service, place: Place, backlog: int) -> list[tuple[Event, Pl
     return [(event, _place(event)) for event in page]
 
 
+def parse_cursor(cursor: str) -> Place:
+    """Reads an event's `cursor`, or its bare `seq`."""
+    if not (match := CURSOR.fullmatch(cursor.strip())):
+        raise DoorvaultError(f"{cursor[:40]!r} is not a place in the log; give an event's cursor or its seq")
+    return Place(int(match[1]), float(match[2]) if match[2] else None)
+
+
+def resume_after(door: Service, place: Place) -> int:
+    """The number of the last event that a reader at this place has seen, even if a backup has been restored since."""
+    page = following(door, place, backlog=2**62) if place.time is not None else []
+    return page[0][1].seq if page and page[0][0].kind == REPLACED else place.seq
+
+
 def _replaced(door: Service, place: Place, backlog: int) -> list[tuple[Event, Place]]:
     """After a restore, resumes at the last event that is no newer than the place, so old events are not resent."""
     newest = door.log.before_last(0)
@@ -55,7 +73,7 @@ def _replaced(door: Service, place: Place, backlog: int) -> list[tuple[Event, Pl
         if old := [event for event in _read(door, after, PAGE) if event.timestamp <= (place.time or time.time())]:
             resume = _place(old[-1])
             break
-    return [(_notice("log-replaced", next=resume.seq + 1), resume)]
+    return [(_notice(REPLACED, next=resume.seq + 1), resume)]
 
 
 def _read(door: Service, after: int, limit: int) -> list[Event]:
