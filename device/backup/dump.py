@@ -1,7 +1,7 @@
 """Copying a live database row by row, and building a database from that copy.
 
-SQLite's own backup either shuts the writer out for the whole copy or starts again at each write. Here the two large
-tables, `records` and `events`, are read in short batches between which the door can write. One last read transaction
+SQLite's own backup either shuts the writer out for the whole copy or starts again at each write. Here the large
+tables, of records and of events, are read in short batches between which the door can write. One last read transaction
 takes all other tables and whatever changed meanwhile, so the result is the database as it stood at that moment.
 Nothing is staged in memory or on a disk.
 
@@ -20,6 +20,7 @@ from device.errors import DoorvaultError
 from device.store.database import FILLER, PAGE_BYTES, readable_text
 
 EVENTS_A_BATCH, RECORDS_A_BATCH, ROWS_A_BATCH = 1000, 16, 500
+RECORD_TABLES = ("records", "enrolments")
 BUSY_SECONDS = 60
 
 Step = tuple[str, Sequence[Sequence[Any]]]
@@ -71,9 +72,10 @@ def _steps(sql: sqlite3.Connection) -> Iterator[Step]:
     yield from ((statement, [()]) for kind, _, statement in schema if kind != "trigger")
     yield f"PRAGMA user_version={sql.execute('PRAGMA user_version').fetchone()[0]}", [()]
 
-    copied = _record_versions(sql)
-    for batch in _batches(list(copied), RECORDS_A_BATCH):
-        yield _records(sql, batch)
+    tables = [name for kind, name, _ in schema if kind == "table"]
+    copied = {table: _record_versions(sql, table) for table in RECORD_TABLES if table in tables}
+    for table, versions in copied.items():
+        yield from (_records(sql, table, batch) for batch in _batches(list(versions), RECORDS_A_BATCH))
     last = 0
     while len((events := _events(sql, last, EVENTS_A_BATCH))[1]) == EVENTS_A_BATCH:
         yield events
@@ -82,13 +84,11 @@ def _steps(sql: sqlite3.Connection) -> Iterator[Step]:
     sql.execute("BEGIN")
     if _schema(sql) != schema:
         raise DoorvaultError("the database was upgraded during the backup; make the backup again")
-    present = _record_versions(sql)
     final: list[Step] = [
-        ("DELETE FROM records WHERE id = ?", [(person,) for person in copied.keys() - present.keys()]),
-        *(_records(sql, [person]) for person, version in present.items() if copied.get(person) != version),
+        *(step for table, versions in copied.items() for step in _changed_records(sql, table, versions)),
         ("DELETE FROM events WHERE ?1 IS NULL OR seq < ?1", sql.execute("SELECT min(seq) FROM events").fetchall()),
         _events(sql, last, -1),
-        *(_rows(sql, name) for kind, name, _ in schema if kind == "table" and name not in ("records", "events")),
+        *(_rows(sql, name) for name in tables if name not in (*RECORD_TABLES, "events")),
     ]
     sql.execute("COMMIT")
     yield from ((statement, batch) for statement, rows in final for batch in _batches(rows, ROWS_A_BATCH))
@@ -99,13 +99,19 @@ def _schema(sql: sqlite3.Connection) -> list[tuple[str, str, str]]:
     return sql.execute("SELECT type, name, sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*'").fetchall()
 
 
-def _record_versions(sql: sqlite3.Connection) -> dict[str, int]:
+def _record_versions(sql: sqlite3.Connection, table: str) -> dict[str, int]:
     """A record is changed only by INSERT OR REPLACE, which gives its row a higher rowid."""
-    return dict(sql.execute("SELECT id, rowid FROM records"))
+    return dict(sql.execute(f"SELECT id, rowid FROM {table}"))
 
 
-def _records(sql: sqlite3.Connection, people: Sequence[str]) -> Step:
-    return _rows(sql, "records", f"WHERE id IN ({', '.join('?' * len(people))})", people)
+def _changed_records(sql: sqlite3.Connection, table: str, copied: dict[str, int]) -> Iterator[Step]:
+    present = _record_versions(sql, table)
+    yield f"DELETE FROM {table} WHERE id = ?", [(person,) for person in copied.keys() - present.keys()]
+    yield from (_records(sql, table, [person]) for person, version in present.items() if copied.get(person) != version)
+
+
+def _records(sql: sqlite3.Connection, table: str, people: Sequence[str]) -> Step:
+    return _rows(sql, table, f"WHERE id IN ({', '.join('?' * len(people))})", people)
 
 
 def _events(sql: sqlite3.Connection, after: int, limit: int) -> Step:

@@ -51,7 +51,7 @@ def restore(folder: Folder, path: Path, passphrase: str, key_source: str, *, rep
     folder.make()
     with lock_or_dial(folder) as way, backup_turn(folder):
         if isinstance(way, socket.socket):
-            raise DoorvaultError("the door is running; stop it first, with `systemctl stop doorvault`")
+            raise DoorvaultError("the door is running; stop it first, with `systemctl stop doorvault doorvault-site`")
         check_vacant(folder, replace)
         with _stage(folder) as stage:
             outcome = _build(stage, folder, backup, passphrase, key_source, EventDetail(), live=False)

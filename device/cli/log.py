@@ -34,6 +34,7 @@ def period_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--last", type=click.IntRange(0, 10**9), metavar="N", help="Only the newest N events.")
 @click.option("--person", metavar="NAME", help="Only this person's events.")
 @click.option("--kind", multiple=True, help="Only this kind, such as granted, refused or alarm. Repeat it for several.")
+@click.option("--door", "door_name", metavar="DOOR", default="", help="On a hub: only this door's events.")
 @period_options
 @click.option("--after", metavar="CURSOR", help="Only the events after this one. Give its cursor or its seq.")
 @click.option("--follow", "-f", is_flag=True, help="Keep running, and print each new event.")
@@ -43,6 +44,7 @@ def log(
     last: int | None,
     person: str | None,
     kind: tuple[str, ...],
+    door_name: str,
     start: str,
     end: str,
     after: str | None,
@@ -56,7 +58,7 @@ def log(
     _check_period(start, end)
     with service(write=False) as door:
         door.log.check_kinds(list(kind))
-        query = LogQuery(kinds=kind, person_id=_person_id(door, person), start=start, end=end)
+        query = LogQuery(kinds=kind, door=door_name, person_id=_person_id(door, person), start=start, end=end)
         seen = 0 if after is None else log_follower.resume_after(door, log_follower.parse_cursor(after))
         query = query.changed(after=seen if last is None else max(seen, door.log.before_last(last, query)))
         if not follow:

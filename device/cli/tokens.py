@@ -14,8 +14,6 @@ from device.errors import DoorvaultError
 from device.rpc.operations import AccountRole
 from device.schema.tokens import Job
 
-MAKER = "the command line"
-
 
 @click.group()
 def token() -> None:
@@ -29,10 +27,10 @@ def token() -> None:
 @click.option("--expires", metavar="DATE", help="The last day on which it works.")
 def add(name: str, job: Job | None, role: AccountRole | None, expires: str | None) -> None:
     """Make a token, and print it this once. NAME says what it is for, and is what the log calls it."""
-    from device.console.accounts import Accounts
+    from device.console.accounts import COMMAND_LINE, Accounts
 
     with service(write=True) as door:
-        made = Accounts(folder()).issue_token(door, name, role, MAKER, job=job, expires=expires)
+        made = Accounts(folder()).issue_token(door, name, role, COMMAND_LINE, job=job, expires=expires)
     say(made.token)
     tell(f"This is the token {made.name}: {made.terms}. It cannot be shown again.")
 

@@ -18,7 +18,7 @@ from contextlib import contextmanager
 from datetime import date
 
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 
 from device import names
 from device.access.hours import parse_date
@@ -35,6 +35,8 @@ VERSION = 2
 """Written only while a token has a job or a last day. A reader of version 1 would overlook those limits."""
 SHORTEST_PASSWORD, LONGEST_PASSWORD, FEWEST_CHARACTERS = 12, 200, 5
 MOST = 100
+COMMAND_LINE = "the command line"
+"""The maker of a token that no account made."""
 CODE_SECONDS = 3600
 CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"
 COST = [2**14, 8, 5]
@@ -104,11 +106,19 @@ class AccountsFile(BaseModel):
     code: SetUpCode | None = None
 
 
+ACCOUNTS = TypeAdapter(dict[str, Account])
+
+
 class Accounts:
     """Reads and changes the file of accounts."""
 
     def __init__(self, folder: Folder) -> None:
-        self._path = folder.root / "console.accounts"
+        self._path, self._from_hub = folder.accounts, folder.site_accounts
+
+    @property
+    def are_the_hubs(self) -> bool:
+        """On a joined door the accounts are the site's, and only its tokens are its own."""
+        return self._from_hub.exists()
 
     def accounts(self) -> list[AccountInfo]:
         return [AccountInfo(name=one.name, role=one.role) for _, one in sorted(self._read().accounts.items())]
@@ -202,7 +212,7 @@ class Accounts:
             raise DoorvaultError(f"the token's last day, {expires}, has already passed")
         token = "dv_" + secrets.token_urlsafe(32)
         entry = Token(id=secrets.token_hex(8), name=names.clean(name), role=role, by=by, job=job, expires=expires)
-        with self._changing() as book:
+        with self._changing(tokens_only=True) as book:
             if any(names.key(other.name) == names.key(name) for other in book.tokens.values()):
                 raise DoorvaultError(f"there is already a token called {entry.name}")
             if len(book.tokens) >= MOST:
@@ -212,12 +222,20 @@ class Accounts:
         return NewToken(**vars(entry), token=token)
 
     def revoke_token(self, door: Service, token_id: str) -> None:
-        with self._changing() as book:
+        with self._changing(tokens_only=True) as book:
             if not (found := [at for at, one in book.tokens.items() if one.id == token_id]):
                 raise DoorvaultError("there is no such token")
             door.log.note(Kind.TOKEN_REVOKED, book.tokens.pop(found[0]).name)
 
     def _read(self) -> AccountsFile:
+        book = self._read_own()
+        if self.are_the_hubs:
+            book.accounts, book.code = ACCOUNTS.validate_json(self._from_hub.read_bytes()), None
+            makers = {*book.accounts, names.key(COMMAND_LINE)}
+            book.tokens = {at: one for at, one in book.tokens.items() if names.key(one.by) in makers}
+        return book
+
+    def _read_own(self) -> AccountsFile:
         try:
             fields = json.loads(self._path.read_bytes())
             if fields["version"] > VERSION:
@@ -229,7 +247,9 @@ class Accounts:
             raise DoorvaultError(f"{self._path.name} is damaged; delete it and run `doorvault admin reset`") from None
 
     @contextmanager
-    def _changing(self) -> Iterator[AccountsFile]:
+    def _changing(self, *, tokens_only: bool = False) -> Iterator[AccountsFile]:
+        if self.are_the_hubs and not tokens_only:
+            raise DoorvaultError("this door is part of a site, so accounts and passwords are changed at its hub")
         with self._path.with_suffix(".lock").open("a") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             book = self._read()

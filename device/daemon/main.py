@@ -18,7 +18,7 @@ from device.daemon.lock_controller import LockController
 from device.daemon.notify import notify
 from device.errors import DoorvaultError, whereabouts
 from device.files import write_private
-from device.rpc.client import dial, lock_or_dial
+from device.rpc.client import dial_daemon, lock_or_dial
 from device.schema.events import EventDetail, Kind
 from device.sensors.sensors import make_pins
 from device.settings.last_good import Usable, remember, usable_settings
@@ -36,7 +36,7 @@ def run(folder: Folder) -> None:
     """Runs until SIGTERM, SIGINT or SIGHUP. The pins come first, so that the exit button waits for nothing else."""
     if not folder.settings.exists():
         folder.require()
-    _refuse_second_daemon(folder, dial(folder))
+    _refuse_second_daemon(folder, dial_daemon(folder))
     opened: list[Pins] = []
     usable = usable_settings(folder.settings, lambda candidate: opened.append(_open_pins(folder, candidate)))
     try:
@@ -55,7 +55,8 @@ def _open_pins(folder: Folder, candidate: Usable) -> Pins:
         with suppress(HardwareError):
             pins.open()
             return pins
-        with lock_or_dial(folder) as way:  # `doctor` holds the folder's lock while it tries the pins.
+        # `doctor` holds the folder's lock while it tries the pins.
+        with folder.announce_daemon(), lock_or_dial(folder, dial_daemon) as way:
             _refuse_second_daemon(folder, way)
             pins.open()
             return pins
@@ -124,7 +125,8 @@ class Daemon:
     def _take_lock(self) -> None:
         """Waits for any long command, such as an import. The lock is then held until this process ends."""
         if self._folder_lock is None:
-            self._folder_lock = lock_or_dial(self._folder)
+            self._announcement = self._folder.announce_daemon()
+            self._folder_lock = lock_or_dial(self._folder, dial_daemon)
             if isinstance(self._folder_lock, socket.socket):
                 self._crash = f"a daemon is already running on {self._folder.root}"
                 self._lock_controller.stop()

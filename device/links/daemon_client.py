@@ -7,7 +7,7 @@ import socket
 
 from device.errors import DoorvaultError
 from device.rpc.client import calls_over, dial
-from device.rpc.operations import proxy
+from device.rpc.operations import Role, proxy
 from device.service.service import Service
 from device.store.folder import Folder
 
@@ -16,7 +16,7 @@ PATIENCE_SECONDS = 5.0
 log = logging.getLogger(__name__)
 
 
-def link_service(folder: Folder, account: str) -> Service:
+def link_service(folder: Folder, account: str, role: Role = "link", patience: float = PATIENCE_SECONDS) -> Service:
     """The daemon's service with a link's few rights, for one thread. `account` is what the audit log calls the link.
 
     A call raises DoorvaultError while the daemon is away or silent, and the next call connects again.
@@ -28,8 +28,8 @@ def link_service(folder: Folder, account: str) -> Service:
         if connection is None or connection.fileno() < 0:
             if not (connection := dial(folder)):
                 raise DoorvaultError("the daemon is not running")
-            connection.settimeout(PATIENCE_SECONDS)
-            proxy(Service, calls_over(connection)).identify(account, "link")
+            connection.settimeout(patience)
+            proxy(Service, calls_over(connection)).identify(account, role)
         return calls_over(connection)(name, arguments, keywords)
 
     return proxy(Service, call)

@@ -123,7 +123,8 @@ class Tally:
                 place = place or log_follower.end(door)
                 while events := log_follower.following(door, place, BACKLOG):
                     for event, _ in events:
-                        self.count(event)
+                        if not event.door:  # A hub's log holds its doors' events too.
+                            self.count(event)
                     place = events[-1][1]
                 trouble.clear()
             except DoorvaultError as error:

@@ -4,8 +4,9 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 from device.errors import DoorvaultError
@@ -17,20 +18,28 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def socket_address(folder: Folder) -> Iterator[str]:
+def socket_address(path: Path) -> Iterator[str]:
     """An AF_UNIX address holds 108 bytes. Going through the folder's descriptor makes any path that short."""
-    descriptor = os.open(folder.root, os.O_PATH | os.O_DIRECTORY)
+    descriptor = os.open(path.parent, os.O_PATH | os.O_DIRECTORY)
     try:
-        yield f"/proc/self/fd/{descriptor}/{folder.socket.name}"
+        yield f"/proc/self/fd/{descriptor}/{path.name}"
     finally:
         os.close(descriptor)
 
 
 def dial(folder: Folder) -> socket.socket | None:
-    """A connection to the daemon, or None if none is listening."""
+    """A connection to the daemon, or to `site run` while that stands in for it. None if neither is listening."""
+    return dial_daemon(folder) or _dial(folder.stand_in_socket)
+
+
+def dial_daemon(folder: Folder) -> socket.socket | None:
+    return _dial(folder.socket)
+
+
+def _dial(path: Path) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     try:
-        with socket_address(folder) as address:
+        with socket_address(path) as address:
             connection.connect(address)
     except (FileNotFoundError, ConnectionRefusedError):
         connection.close()
@@ -38,7 +47,7 @@ def dial(folder: Folder) -> socket.socket | None:
     return connection
 
 
-def lock_or_dial(folder: Folder) -> BinaryIO | socket.socket:
+def lock_or_dial(folder: Folder, dial: Callable[[Folder], socket.socket | None] = dial) -> BinaryIO | socket.socket:
     """The folder's lock, or a connection to the daemon that holds it. Waits while another command does."""
     waited = 0
     while not (way := folder.try_lock() or dial(folder)):

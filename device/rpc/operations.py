@@ -18,10 +18,11 @@ from pydantic import TypeAdapter, ValidationError
 from device.errors import DoorvaultError
 
 AccountRole = Literal["viewer", "enroller", "owner"]
-Role = Literal[AccountRole, "administrator", "link"]
-"""An administrator is a command on the device itself. A link is the process for MQTT and the metrics."""
+Role = Literal[AccountRole, "administrator", "link", "site"]
+"""An administrator is a command on the device itself. A link is the process for MQTT and the metrics, and
+"site" is that for NATS."""
 RANKS: tuple[Role, ...] = ("viewer", "enroller", "owner", "administrator")
-"""Each may do all that those before it may. A link has no rank, and may call only what names it."""
+"""Each may do all that those before it may. The other roles have no rank, and may call only what names them."""
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 Interface = TypeVar("Interface")

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from device.errors import DoorvaultError
 from device.rpc import codec
@@ -19,6 +20,8 @@ from device.store.folder import Folder
 
 LINKS_GROUP = "doorvault-links"
 """systemd runs the links with this group, which they cannot shed. It limits them to the role "link"."""
+SITE_GROUP = "doorvault-site"
+"""Likewise for `site run`, and the role "site"."""
 MOST_CLIENTS = 128
 RETRY_SECONDS = 0.1
 BUSY = "the daemon is busy with too many other requests, and did nothing; try again"
@@ -41,17 +44,17 @@ class Server:
     new one is turned away at once.
     """
 
-    def __init__(self, folder: Folder, service_for: Callable[[Caller], object]) -> None:
-        self._folder = folder
+    def __init__(self, folder: Folder, service_for: Callable[[Caller], object], path: Path | None = None) -> None:
+        self._path = path = path or folder.socket
         self._service_for = service_for
         self._clients: set[_Client] = set()
         self._mutex = threading.Lock()
         self._closed = threading.Event()
         self._listener = socket.socket(socket.AF_UNIX)
-        folder.socket.unlink(missing_ok=True)
-        with socket_address(folder) as address:
+        path.unlink(missing_ok=True)
+        with socket_address(path) as address:
             self._listener.bind(address)
-        folder.socket.chmod(0o600)
+        path.chmod(0o600)
         self._listener.listen(socket.SOMAXCONN)
 
     def serve(self) -> None:
@@ -64,9 +67,20 @@ class Server:
 
     def close(self) -> None:
         self._closed.set()
-        self._folder.socket.unlink(missing_ok=True)
+        self._path.unlink(missing_ok=True)
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+
+    def hang_up(self) -> None:
+        """Ends every connection, once its operation in progress has been answered."""
+        with self._mutex:
+            for client in self._clients:
+                with suppress(OSError):
+                    client.connection.shutdown(socket.SHUT_RD)
+
+    @property
+    def idle(self) -> bool:
+        return not self._clients
 
     def _admit(self, client: _Client) -> None:
         with self._mutex:
@@ -125,7 +139,7 @@ class Server:
 
 
 def _role_of(gid: int) -> Role:
+    roles: dict[str, Role] = {LINKS_GROUP: "link", SITE_GROUP: "site"}
     with suppress(KeyError):
-        if grp.getgrgid(gid).gr_name == LINKS_GROUP:
-            return "link"
+        return roles[grp.getgrgid(gid).gr_name]
     return "administrator"

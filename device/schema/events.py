@@ -197,6 +197,8 @@ class LogQuery(Message):
     before: Serial | None = None
     person_id: str = ""
     kinds: tuple[str, ...] = ()
+    door: str = ""
+    """On a hub, the name of the one door whose events are wanted."""
     start: str = ""
     end: str = ""
     newest_first: bool = False

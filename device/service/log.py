@@ -6,14 +6,15 @@ import difflib
 from datetime import datetime, timedelta
 from typing import TypeVar
 
+from device import names
 from device.access.hours import parse_date
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, NotFound
 from device.rpc.operations import operation
 from device.schema.attendance import Attendance
 from device.schema.events import LONGEST_PAGE, Event, EventDetail, Kind, LogQuery, Topic, VerifiedLog, Walked, kinds_of
 from device.service.attendance import summarise
 from device.service.base import ServicePart
-from device.store.log_reader import Search, StoredEvent
+from device.store.log_reader import OWN, Search, StoredEvent
 from device.store.people import Person
 from device.traits.registry import catalogue
 
@@ -51,7 +52,7 @@ class LogOperations(ServicePart):
         """Refuses a kind that doorvault does not write and that the log does not hold, since it must be a slip."""
         known = {*map(str, Kind), *(f"{trait}-withdrawn" for trait in catalogue())}
         for kind in kinds:
-            if kind not in known and not Search(self._store.database, [kind]).latest():
+            if kind not in known and not Search(self._store.database, [kind], door=None).latest():
                 close = difflib.get_close_matches(kind.casefold(), known)
                 advice = f"did you mean {' or '.join(close)}?" if close else f"the kinds are {', '.join(sorted(known))}"
                 raise DoorvaultError(f"there is no kind of event called {kind[:40]!r}; {advice}")
@@ -77,8 +78,20 @@ class LogOperations(ServicePart):
         self._log(Kind.REMOTE_REFUSED, reason=reason)
 
     def _search(self, query: LogQuery) -> Search:
-        period = [self._midnight(day, later) if day else None for later, day in enumerate((query.start, query.end))]
-        return Search(self._store.database, query.kinds, query.person_id or None, query.after, query.before, *period)
+        start, end = (self._midnight(day, later) if day else None for later, day in enumerate((query.start, query.end)))
+        person, door = query.person_id or None, self._door_in_log(query.door) if query.door else None
+        return Search(self._store.database, query.kinds, person, query.after, query.before, start, end, door)
+
+    def _door_in_log(self, name: str) -> str:
+        """A door that has been expelled can still be asked for, as it was spelt."""
+        if names.key(name) == names.key(self._store.site.require_hub().name):
+            return OWN
+        try:
+            return self._store.site.door_named(name).name
+        except NotFound:
+            if Search(self._store.database, [Kind.DOOR_EXPELLED], door=name).latest():
+                return name
+            raise
 
     def _midnight(self, day: str, days_later: int) -> float:
         date = min(datetime.fromisoformat(parse_date(day)), datetime(9000, 1, 1)) + timedelta(days_later)

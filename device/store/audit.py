@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass, replace
 from typing import Any
 
@@ -42,6 +43,19 @@ class Head:
     last_link: bytes = b""
 
 
+@dataclass(frozen=True)
+class ChainedEvent:
+    """An event as it is stored, and what is wrong with its place in the chain, if anything."""
+
+    seq: int
+    time: float
+    kind: str
+    detail: str
+    link: bytes
+    person: str | None
+    fault: str | None
+
+
 class Audit:
     """Appends to the log, prunes it and verifies it. `log_reader` reads it."""
 
@@ -68,13 +82,17 @@ class Audit:
             self._set_head(replace(head, last=seq, last_link=link))
 
     def anonymise(self, person: str) -> None:
+        self.attribute(person, None)
+
+    def attribute(self, person: str, successor: str | None) -> None:
+        """Gives the person's events to another ID, or to nobody."""
         with self._database.transaction():
             for seq, link, tag in self._database.run(
                 "SELECT seq, link, person_tag FROM events WHERE person = ?", (person,)
             ):
                 honest = tag == self._tag("person", link, person)
-                values = (self._tag("person", link, None) if honest else b"", seq)
-                self._database.run("UPDATE events SET person = NULL, person_tag = ? WHERE seq = ?", values)
+                values = (successor, self._tag("person", link, successor) if honest else b"", seq)
+                self._database.run("UPDATE events SET person = ?, person_tag = ? WHERE seq = ?", values)
 
     def prune(self, *, keep: int) -> int:
         """Drops one batch of the events that come before the newest `keep`. Returns how many."""
@@ -114,9 +132,27 @@ class Audit:
             raise LogBroken("the log's events do not belong to its head")
         return head
 
-    def _rows(self, after: int, last: int) -> list[Any]:
-        query = f"SELECT {COLUMNS} FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT {BATCH}"
-        return self._database.run(query, (after, last))
+    def head(self) -> Head:
+        with self._database.transaction():
+            return self._mended_head()
+
+    def link(self, seq: int) -> bytes | None:
+        """None if the log has no such event, and it is not the last that retention dropped."""
+        if rows := self._database.run("SELECT link FROM events WHERE seq = ?", (seq,)):
+            return rows[0][0]
+        return head.base_link if (head := self.head()).base == seq else None
+
+    def chained(self, after: int, limit: int) -> Iterator[ChainedEvent]:
+        """The events that follow `after`, each checked against the one before it."""
+        rows = self._rows(after, 2**62, limit)
+        seq, link = after, (self.link(after) or b"") if rows else b""
+        for row in rows:
+            yield ChainedEvent(*row[:6], fault=self._fault(row, seq, link))  # type: ignore[misc]
+            seq, link = row[0], row[4]
+
+    def _rows(self, after: int, last: int, limit: int | None = None) -> list[Any]:
+        query = f"SELECT {COLUMNS} FROM events WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?"
+        return self._database.run(query, (after, last, limit or BATCH))
 
     def _fault(self, row: Any, previous: int, previous_link: bytes) -> str | None:
         seq, at, kind, detail, link, person, person_tag = row

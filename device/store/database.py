@@ -106,6 +106,24 @@ class Database:
             finally:
                 self._undo.clear()
 
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """A part of a transaction that is undone if it fails, while the rest goes on."""
+        with self.transaction():
+            self._sql.execute("SAVEPOINT part")
+            earlier = len(self._undo)
+            try:
+                yield
+            except BaseException:
+                while len(self._undo) > earlier:
+                    self._undo.pop()()
+                if self._sql.in_transaction:
+                    self._sql.execute("ROLLBACK TO part")
+                raise
+            finally:
+                if self._sql.in_transaction:
+                    self._sql.execute("RELEASE part")
+
     def on_rollback(self, undo: Callable[[], None]) -> None:
         self._undo.append(undo)
 

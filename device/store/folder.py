@@ -23,6 +23,12 @@ class Folder:
         self.database = self.root / "doorvault.db"
         self.models = self.root / "models"
         self.socket = self.root / "door.sock"
+        self.stand_in_socket = self.root / "site.sock"
+        """`site run` serves this one while no daemon runs."""
+        self.accounts = self.root / "console.accounts"
+        self.site_accounts = self.root / "site.accounts"
+        """On a joined door, the hub's accounts."""
+        self.broker = self.root / "site" / "broker"
         self.backup_plan = self.root / "backup.json"
         self.site_policy = self.root / SITE_POLICY
         self.restored = self.root / "restored"
@@ -62,10 +68,35 @@ class Folder:
 
     def try_lock(self) -> BinaryIO | None:
         """The right to write, held until the returned file is closed or the process dies; None if another has it."""
-        lock = os.fdopen(os.open(self.root / "lock", os.O_RDONLY | os.O_CREAT, 0o600), "rb")
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        return _try_lock(self.root / "lock")
+
+    def announce_daemon(self) -> BinaryIO:
+        """While the returned file is open, `site run` leaves the folder's lock to the daemon."""
+        fcntl.flock(announcement := _open_lock(self.root / "daemon.lock"), fcntl.LOCK_SH)
+        return announcement
+
+    def daemon_is_present(self) -> bool:
+        if lock := _try_lock(self.root / "daemon.lock"):
             lock.close()
-            return None
-        return lock
+        return lock is None
+
+    def only_site_link(self) -> BinaryIO:
+        """The right to run `site run` on this folder, held until the returned file is closed."""
+        self.broker.parent.mkdir(mode=0o700, exist_ok=True)
+        if lock := _try_lock(self.broker.with_name("lock")):
+            return lock
+        raise DoorvaultError(f"`doorvault site run` is already running on {self.root}")
+
+
+def _open_lock(path: Path) -> BinaryIO:
+    return os.fdopen(os.open(path, os.O_RDONLY | os.O_CREAT, 0o600), "rb")
+
+
+def _try_lock(path: Path) -> BinaryIO | None:
+    lock = _open_lock(path)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        return None
+    return lock

@@ -16,6 +16,8 @@ from device.store.database import Database
 
 WINDOW = 20_000
 """A search takes the database for this many events at a time, so a visit never waits for all of it."""
+OWN = ""
+DOOR_IS = "coalesce(CASE WHEN json_valid(detail) THEN json_extract(detail, '$.door') END, '') = ?"
 CODES = {reason.text: reason.value for reason in Reason}
 """Version 0.1.0 stored only the text of a reason."""
 
@@ -42,6 +44,8 @@ class Search:
     before: int | None = None
     from_time: float | None = None
     until_time: float | None = None
+    door: str | None = OWN
+    """A hub's log also holds its doors' events. This is the name of one of them, or OWN, or None for all."""
 
     def oldest(self, limit: int) -> Iterator[StoredEvent]:
         return itertools.starmap(_read, self._rows(limit, "ASC"))
@@ -62,7 +66,12 @@ class Search:
 
     def _rows(self, limit: int, order: str, columns: str = "seq, time, kind, person, detail") -> Iterator[Any]:
         """A clock can go backwards, so times say nothing of where in the log to look."""
-        tests = {"person = ?": self.person, "time >= ?": self.from_time, "time < ?": self.until_time}
+        tests = {
+            "person = ?": self.person,
+            "time >= ?": self.from_time,
+            "time < ?": self.until_time,
+            DOOR_IS: self.door,
+        }
         given = {test: value for test, value in tests.items() if value is not None}
         # With a person, their index is the shorter; a unary plus keeps SQLite off the other.
         of_kind = [f"{'+' if self.person else ''}kind IN ({', '.join('?' * len(self.kinds))})"] if self.kinds else []

@@ -20,7 +20,7 @@ from device.store.keys.derived import Damaged, Keys
 
 
 def migrations(keys: Keys) -> list[Migration]:
-    return [_create_tables, partial(_store_what_rosters_did, keys)]
+    return [_create_tables, partial(_store_what_rosters_did, keys), _create_site_tables]
 
 
 def reseal_profiles(keys: Keys, database: Database, change: Callable[[str, dict[str, Any]], None]) -> None:
@@ -68,3 +68,36 @@ def _store_what_rosters_did(keys: Keys, database: Database) -> None:
         reseal_profiles(keys, database, note_suspension)
         database.set_fact("roster used", 1)
         database.set_fact("marked suspended by the roster", " ".join(sorted(marked)).encode())
+
+
+def _create_site_tables(database: Database) -> None:
+    """docs/internals/site.md describes them. The triggers put a change in the outbox, in its own transaction."""
+    for statement in (
+        "CREATE TABLE site_doors (id TEXT PRIMARY KEY, door BLOB NOT NULL) WITHOUT ROWID",
+        "CREATE TABLE site_changes (item TEXT NOT NULL UNIQUE, urgent INTEGER NOT NULL DEFAULT 0)",
+        "CREATE INDEX site_changes_by_urgency ON site_changes (urgent)",
+        """CREATE TABLE site_replicas (door TEXT REFERENCES site_doors ON DELETE CASCADE, item TEXT,
+           version BLOB NOT NULL, enrolment BLOB NOT NULL DEFAULT x'', priority INTEGER,
+           PRIMARY KEY (door, item)) WITHOUT ROWID""",
+        "CREATE INDEX site_replicas_by_item ON site_replicas (item)",
+        "CREATE INDEX site_replicas_unconfirmed ON site_replicas (door, priority) WHERE priority IS NOT NULL",
+        """CREATE TABLE site_items (item TEXT PRIMARY KEY, version BLOB NOT NULL, enrolment BLOB NOT NULL DEFAULT x'',
+           revision INTEGER NOT NULL DEFAULT 0, notice BLOB NOT NULL DEFAULT x'',
+           offered INTEGER NOT NULL DEFAULT 0)""",
+        "CREATE INDEX site_items_offered ON site_items (item) WHERE offered",
+        "CREATE TABLE enrolments (id TEXT PRIMARY KEY REFERENCES people, filler BLOB NOT NULL, record BLOB NOT NULL)",
+    ):
+        database.run(statement)
+    for table, event, item, urgent in (
+        ("people", "INSERT", "'person ' || new.id", 0),
+        ("people", "UPDATE", "'person ' || new.id", 0),
+        ("people", "DELETE", "'person ' || old.id", 1),
+        ("tombstones", "INSERT", "'person ' || new.id", 1),
+        ("rules", "INSERT", "'rule ' || new.name", 1),
+        ("rules", "DELETE", "'rule ' || old.name", 1),
+    ):
+        database.run(
+            f"""CREATE TRIGGER after_{event.lower()}_of_{table} AFTER {event} ON {table}
+            WHEN EXISTS (SELECT 1 FROM site_doors) BEGIN
+            DELETE FROM site_changes WHERE item = {item}; INSERT INTO site_changes VALUES ({item}, {urgent}); END"""
+        )

@@ -18,6 +18,7 @@ from device.store.migrations import migrations
 from device.store.pending import PendingLockings
 from device.store.people import People
 from device.store.rulebook import Rulebook
+from device.store.site import SiteStore
 
 
 class Store:
@@ -36,6 +37,7 @@ class Store:
         self.rules = Rulebook(self.database, keys, PendingLockings(folder.root))
         self.audit = Audit(self.database, keys)
         self.duress = Duress(self.database, self.audit)
+        self.site = SiteStore(self.database, keys)
         check = self.database.fact("key check")
         if check is None and not self.database.run("SELECT 1 FROM people UNION ALL SELECT 1 FROM events LIMIT 1"):
             if not writable:

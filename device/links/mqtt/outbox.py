@@ -57,7 +57,8 @@ class Outbox:
         events = self._following(self._news_place, log_follower.PAGE)
         if events:
             self._news_place = events[-1][1]
-        return [event for event, _ in events if _is_fresh(event)]
+        # On a hub, an automation for this door must not act on an entry at another.
+        return [event for event, _ in events if _is_fresh(event) and not event.door]
 
     def send_news(self, broker: Broker, news: list[Event]) -> None:
         for event in news:

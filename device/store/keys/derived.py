@@ -34,7 +34,7 @@ class Keys:
 
         # ChaCha20, because the Pi 4's processor has no AES instructions.
         self._cipher = ChaCha20Poly1305(derive(b"seal"))
-        self._mac = hmac.new(derive(b"tag"), digestmod="sha256")
+        self.tag_key = derive(b"tag")
 
     def seal(self, plain: bytes, context: str) -> bytes:
         """version | nonce | ChaCha20-Poly1305(plain), with version | context as associated data."""
@@ -49,7 +49,9 @@ class Keys:
             raise Damaged(f"the {context} is damaged") from None
 
     def tag(self, *parts: object) -> bytes:
-        """HMAC-SHA-256 of the parts as a msgpack array, which keeps their boundaries and types apart."""
-        mac = self._mac.copy()
-        mac.update(msgpack.packb(parts))
-        return mac.digest()
+        return keyed_tag(self.tag_key, *parts)
+
+
+def keyed_tag(key: bytes, *parts: object) -> bytes:
+    """HMAC-SHA-256 of the parts as a msgpack array, which keeps their boundaries and types apart."""
+    return hmac.digest(key, msgpack.packb(parts), "sha256")
