@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
 
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, Unusable
 from device.inputs.images import read_sample
 from device.traits.base import Sample
 from sim.hardware.window import press
@@ -19,6 +20,7 @@ Subjects = list[list[Sample]]
 Draw = Callable[[int, int], Sample]
 """Generates a sample, from the numbers of a subject and a take."""
 Item = TypeVar("Item")
+Features = TypeVar("Features")
 
 IMAGES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff"}
 CLIPS = {".avi", ".gif", ".mkv", ".mov", ".mp4", ".npz", ".webm", ".webp"}
@@ -104,3 +106,16 @@ def top(touch: Sample, share: float) -> Sample:
 
 def _grey(touch: Sample) -> np.ndarray:
     return touch.pixels if touch.pixels.ndim == 2 else touch.pixels.mean(axis=2).astype(np.uint8)
+
+
+def extract_all(
+    subjects: Sequence[Sequence[Item | None]], extract: Callable[[Item], Features]
+) -> list[list[Features | None]]:
+    """None stands for a picture that was refused, now or before."""
+
+    def attempt(picture: Item | None) -> Features | None:
+        with suppress(Unusable):
+            return None if picture is None else extract(picture)
+        return None
+
+    return [[attempt(picture) for picture in subject] for subject in progress(subjects, "extracting")]

@@ -22,9 +22,9 @@ from device.traits.palm.region import find_region as find_palm
 from device.traits.vein.region import find_region as find_back
 from sim.bench.common import sets
 from sim.bench.common.rates import table
+from sim.bench.common.sets import extract_all
 from sim.bench.papers.lbp import lbp_histograms
 from sim.bench.papers.lbp import region as around_eye
-from sim.bench.traits.iris.sets import extract_all
 from sim.synthetic.bodies import palm, periocular, vein
 
 SIDE, REDUCED = 150, 15

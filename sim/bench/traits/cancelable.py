@@ -24,8 +24,9 @@ from device.traits.iris import cancelable as irises
 from device.traits.iris import code
 from sim.bench.common import sets
 from sim.bench.common.rates import equal_error_rate, false_rejects_at, table
+from sim.bench.common.sets import extract_all
 from sim.bench.fusion.shipped_policy import FINGER
-from sim.bench.traits.iris.sets import PICTURES, all_pairs, classes, extract_all, eye_set, finger_set, halves
+from sim.bench.traits.iris.sets import PICTURES, all_pairs, classes, eye_set, finger_set, halves
 from sim.bench.traits.iris.vault import IRIS
 
 KEYS = bytes([1] * KEY_BYTES), bytes([2] * KEY_BYTES)

@@ -21,10 +21,11 @@ from device.traits.periocular.trait import POPULATION, STEPS, PeriocularTrait
 from sim.bench.common import sets, trials
 from sim.bench.common.densities import fit_matcher
 from sim.bench.common.rates import equal_error_rate, false_rejects_at, share, table
+from sim.bench.common.sets import extract_all
 from sim.bench.papers.lbp import lbp_histograms, region
 from sim.bench.traits.iris import vault as iris_vault
 from sim.bench.traits.iris.pairwise_quality import detail, pairwise_quality
-from sim.bench.traits.iris.sets import ENROLLED, PICTURES, all_pairs, classes, extract_all, eye_set, halves, present
+from sim.bench.traits.iris.sets import ENROLLED, PICTURES, all_pairs, classes, eye_set, halves, present
 
 SECONDS = 3.0  # to bring an eye to the camera
 MOST_EVIDENCE = {"iris": 7.0, "periocular": 4.5}

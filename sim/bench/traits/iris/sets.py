@@ -1,7 +1,6 @@
 """The eyes that the benchmarks run on, and the protocol that they share."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,7 +8,6 @@ import numpy as np
 
 from device.errors import DoorvaultError
 from device.fusion.density import Floats
-from device.traits.base import Unusable
 from sim.bench.common import sets
 from sim.synthetic.bodies.iris import sample
 
@@ -35,19 +33,6 @@ def finger_set(data: Path | None, count: int) -> tuple[str, sets.Subjects]:
     """The largest set of fingers, or else so many generated ones, to pair with the eyes."""
     found = sets.finger_sets(data) if data else {"generated": sets.generated(count)}
     return max(found.items(), key=lambda item: len(item[1]))
-
-
-def extract_all(
-    subjects: Sequence[Sequence[Item | None]], extract: Callable[[Item], Features]
-) -> list[list[Features | None]]:
-    """None stands for a picture that was refused, now or before."""
-
-    def attempt(picture: Item | None) -> Features | None:
-        with suppress(Unusable):
-            return None if picture is None else extract(picture)
-        return None
-
-    return [[attempt(picture) for picture in subject] for subject in sets.progress(subjects, "extracting")]
 
 
 def present(features: Sequence[Item | None]) -> list[Item]:
