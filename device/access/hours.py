@@ -15,11 +15,27 @@ DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sun
 HOLIDAY = 7
 DAY = 24 * 60
 LONGEST_TEXT, MOST_SPANS = 1000, 64
-EARLIEST_OVERNIGHT = 13 * 60
-"""09:00-05:00 is far more often a slip for 09:00-17:00 than a shift of twenty hours."""
-EXAMPLE = 'write hours like "mon-fri 08:00-18:00; sat 09:00-12:00", or "always" or "never"'
-TIMES = re.compile(r"(\d\d?)[:.]([0-5]\d)-(\d\d?)[:.]([0-5]\d)")
-MOMENT = re.compile(r"(?P<day>.+?)[ ,T]+(?P<hour>\d\d?)(?P<rest>:\d\d(:\d\d)?(Z|[+-]\d\d:\d\d)?)")
+EARLIEST_OVERNIGHT, LATEST_CLOSING = 13 * 60, 3 * 60
+"""09:00-05:00 is far more often a slip for 09:00-17:00 than a shift of twenty hours. 09:00-02:00 is a bar's day."""
+EXAMPLE = 'write hours like "weekdays 8am-6pm; sat 09:00-12:00", or "always" or "never"'
+SYNONYMS = {
+    r"\b([ap])\.m\b\.?": r"\1m",
+    r"(?<=\d) (?=[ap]m\b)": "",
+    r"\b(from|and)\b|&|(?<=[a-z]):": " ",
+    r" (to|until|till|through) ": "-",
+    r"\b(12 ?)?(noon|midday)\b": "12pm",
+    r"\b(12 ?)?midnight\b": "12am",
+    r"\ball day\b": "00:00-24:00",
+    r"\b(daily|every ?day)\b": "mon-sun",
+    r"\bweekdays?\b": "mon-fri",
+    r"\bweekends?\b": "sat-sun",
+    r"(?<=day)s\b": "",
+}
+"""Patterns, and the plainer words that replace them before hours are read."""
+CLOCK_TIME = re.compile(r"(?P<hour>\d\d?)([:.](?P<minute>[0-5]\d))?(?P<half>[ap]m)?")
+MOMENT = re.compile(
+    r"((?P<day>.+?)[ ,T]+)??(?P<hour>\d\d?)(?P<rest>:\d\d(:\d\d)?(Z|[+-]\d\d:\d\d)?|([:.]\d\d)? ?(?i:[ap]m))"
+)
 DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 
 
@@ -35,14 +51,23 @@ class Hours:
         return all((day, 0, DAY) in self.spans for day in range(len(DAYS)))
 
     def cover(self, local: datetime, holidays: Container[str]) -> bool:
-        """By the clock on the wall. A span belongs to the day on which it begins, and a holiday is no weekday."""
+        return bool(self.starts(local, holidays))
+
+    def starts(self, local: datetime, holidays: Container[str]) -> list[datetime]:
+        """When each period that covers this moment began, by the clock on the wall.
+
+        A span belongs to the day on which it begins, and a holiday is no weekday. A day's spans that touch are one.
+        """
+        found = []
         for back in (0, 1):
-            began = local.date() - timedelta(back)
-            kind = HOLIDAY if began.isoformat() in holidays else began.weekday()
-            minute = back * DAY + local.hour * 60 + local.minute
-            if any(day == kind and start <= minute < end for day, start, end in self.spans):
-                return True
-        return False
+            midnight = local.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(back)
+            kind = HOLIDAY if midnight.date().isoformat() in holidays else midnight.weekday()
+            minute, first, last = back * DAY + local.hour * 60 + local.minute, 0, -1
+            for start, end in sorted(span[1:] for span in self.spans if span[0] == kind and span[1] <= minute):
+                first, last = first if start <= last else start, max(last, end)
+            if minute < last:
+                found.append(midnight + timedelta(minutes=first))
+        return found
 
     def __str__(self) -> str:
         """A form that `parse_hours` reads back."""
@@ -59,7 +84,10 @@ class Hours:
 def parse_hours(text: str) -> Hours:
     if len(text) > LONGEST_TEXT:
         raise DoorvaultError(f"hours can have at most {LONGEST_TEXT} characters")
-    words = re.sub(r" ?[-–] ?", "-", " ".join(re.sub("[,;]", " ", text.casefold()).split())).split()
+    text = re.sub("[,;]", " ", text.casefold())
+    for pattern, plainer in SYNONYMS.items():
+        text = re.sub(pattern, plainer, " ".join(text.split()))
+    words = re.sub(r" ?[-–—] ?", "-", " ".join(text.split())).split()
     if words in (["always"], ["never"]):
         return Hours(frozenset((day, 0, DAY) for day in range(len(DAYS)) if words == ["always"]))
     spans: set[tuple[int, int, int]] = set()
@@ -96,26 +124,28 @@ def parse_date(text: str) -> str:
 
 
 def parse_time(text: str, now: datetime) -> datetime:
-    """A date and a time of day in the zone of `now`, unless it states its own. A weekday is the next one."""
-    if not (match := MOMENT.fullmatch(text.strip()[:80])):
+    """A day and a time of day in the zone of `now`, unless it states its own.
+
+    A weekday is the next one, today included. A time alone is today's.
+    """
+    if len(text) > 80 or not (match := MOMENT.fullmatch(text.strip())):
         raise DoorvaultError(f"{text[:40]!r} is not a date with a time; write it like 2027-03-25 17:00")
-    weekdays = [
-        day for day, name in enumerate(DAYS[:7]) if len(match["day"]) >= 3 and name.startswith(match["day"].casefold())
-    ]
-    day = (
-        (now + timedelta((weekdays[0] - now.weekday()) % 7)).date().isoformat()
-        if weekdays
-        else parse_date(match["day"])
-    )
+    word = (match["day"] or "today").casefold()
+    ahead = [(day - now.weekday()) % 7 for day, name in enumerate(DAYS[:7]) if len(word) >= 3 and name.startswith(word)]
+    ahead += {"today": [0], "tomorrow": [1]}.get(word, [])
+    day = (now + timedelta(ahead[0])).date().isoformat() if ahead else parse_date(match["day"])
+    clock = f"{int(match['hour']):02}{match['rest']}"
+    if clock[-1] in "mM" and (minute := _minute(clock.casefold().replace(" ", ""))) is not None:
+        clock = _clock(minute)
     try:
-        moment = datetime.fromisoformat(f"{day}T{int(match['hour']):02}{match['rest']}")
+        moment = datetime.fromisoformat(f"{day}T{clock}")
     except ValueError:
         raise DoorvaultError(f"{text[:40]!r} has no such time on the 24-hour clock") from None
     return moment if moment.tzinfo else moment.replace(tzinfo=now.tzinfo)
 
 
 def _days(word: str) -> list[int]:
-    names = ("mon-sun" if word == "daily" else word).split("-")
+    names = word.split("-")
     ends = [day for name in names for day, full in enumerate(DAYS) if len(name) >= 3 and full.startswith(name)]
     if len(ends) == len(names) == 1:
         return ends
@@ -125,14 +155,49 @@ def _days(word: str) -> list[int]:
 
 
 def _minutes(word: str) -> tuple[int, int]:
-    match = TIMES.fullmatch(word)
-    start, end = (int(match[n]) * 60 + int(match[n + 1]) for n in (1, 3)) if match else (0, 0)
-    if start == end or start >= DAY or end > DAY:
-        raise DoorvaultError(f"{word} is not a range of times on the 24-hour clock; {EXAMPLE}")
-    if 0 < end < start < EARLIEST_OVERNIGHT:
-        raise DoorvaultError(f"{word} would run over midnight; use the 24-hour clock, or write a range for each day")
+    first, _, last = word.partition("-")
+    start, end = _minute(first), _minute(last)
+    if start is None or end is None or start >= DAY or end > DAY:
+        raise DoorvaultError(f"{word} is not a range of times; {EXAMPLE}")
+    if first.isdigit() and 0 < int(first) <= 12 and last.endswith("m"):
+        # In 6-10pm and 9-5pm, the start is the last such hour before the end.
+        start = (end - ((end - start) % (DAY // 2) or DAY)) % DAY
+    elif _is_doubtful(first, last) or _is_doubtful(last, first):
+        raise DoorvaultError(f"{word} could be morning or evening; add am or pm to each time, or use the 24-hour clock")
+    if start == end:
+        raise DoorvaultError(f"{word} begins and ends at the same time; a whole day is 00:00-24:00")
+    if _could_be_a_slip(start, end) and not last.endswith("m") and not (last[0] == "0" and end <= LATEST_CLOSING):
+        raise DoorvaultError(f"{word} would run over midnight; if that is meant, write the end with am, as in 9am-5am")
     return start, end if end > start else end + DAY
 
 
+def _minute(text: str) -> int | None:
+    """The minute of the day that a time such as 18:30, 6.30pm or 18 names."""
+    if not (match := CLOCK_TIME.fullmatch(text)) or (match["half"] and not 0 < int(match["hour"]) <= 12):
+        return None
+    hour = int(match["hour"]) % 12 + 12 * (match["half"] == "pm") if match["half"] else int(match["hour"])
+    return hour * 60 + int(match["minute"] or 0)
+
+
+def _is_doubtful(time: str, other: str) -> bool:
+    """Whether `time` may be on the 12-hour clock without its am or pm, given the `other` end of its range."""
+    if time.endswith("m") or time[0] == "0" or not 0 < (_minute(time) or 0) < 13 * 60:
+        return False
+    return other.endswith("m") or (time.isdigit() and (_minute(other) or 0) < 13 * 60)
+
+
+def _could_be_a_slip(start: int, end: int) -> bool:
+    return 0 < end < start < EARLIEST_OVERNIGHT
+
+
 def _span(start: int, end: int) -> str:
-    return "-".join(f"{minute // 60:02}:{minute % 60:02}" for minute in (start, end - DAY if end > DAY else end))
+    end = end - DAY if end > DAY else end
+    if _could_be_a_slip(start, end) and end > LATEST_CLOSING:  # Only am and pm make this one readable again.
+        return "-".join(
+            f"{(at // 60 - 1) % 12 + 1}:{at % 60:02}{'am' if at < DAY // 2 else 'pm'}" for at in (start, end)
+        )
+    return f"{_clock(start)}-{_clock(end)}"
+
+
+def _clock(minute: int) -> str:
+    return f"{minute // 60:02}:{minute % 60:02}"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from device.access import trust
 from device.access.guessing import BURST, Allowance, FobAllowance, LogBudget, new_code
-from device.access.hours import parse_date, parse_hours
+from device.access.hours import Hours, parse_date, parse_hours, parse_time
 from device.access.rules import Group, Hold, Rules, held_open, refusal
 from device.access.trust import Anchor, Moment
 from device.errors import DoorvaultError
@@ -124,6 +124,12 @@ def test_which_clock_is_believed(reading, time, source):
         ("sat-mon 22:00-00:00, 01:00-02:00 HOL 18:00-06:00", "mon,sat,sun 01:00-02:00, 22:00-24:00; hol 18:00-06:00"),
         ("daily, holidays 00:00-24:00", "always"),
         (" Never ", "never"),
+        ("weekdays 6pm-10pm", "mon,tue,wed,thu,fri 18:00-22:00"),
+        ("daily 09:00-02:00", "mon,tue,wed,thu,fri,sat,sun 09:00-02:00"),
+        ("Weekends: from 9.30 a.m. to noon, 6-10pm", "sat,sun 09:30-12:00, 18:00-22:00"),
+        ("Mondays & Tuesdays 9-5pm; wed 9-17; thu 10-2am", "mon,tue,wed 09:00-17:00; thu 22:00-02:00"),
+        ("fri 12am-12pm; sat 8 PM till midnight; sun all day", "fri 00:00-12:00; sat 20:00-24:00; sun 00:00-24:00"),
+        ("mon 9am-5am", "mon 9:00am-5:00am"),
     ],
 )
 def test_hours_as_people_write_them(text, meaning):
@@ -135,12 +141,30 @@ def test_hours_as_people_write_them(text, meaning):
     [
         *("", "mon", "08:00-18:00", "mon 9-5", "mon 9:00-5:00", "mon 08:00-08:00", "mon 08:00-25:00", "s 08:00-09:00"),
         *("mon 08:00-18:00; sat", "mon-hol 08:00-09:00", "mon- 08:00-09:00", "always mon 08:00-09:00"),
+        *("mon 09:00-05:00", "mon 9:00-2:00", "mon 6-10", "mon 6pm-10", "mon 13pm-14pm", "mon 6pm-6pm", "mon 6-6pm"),
         *("mon 1:00-5:00 pm", pytest.param("mon 08:00-09:00 " * 99, id="long")),
     ],
 )
 def test_doubtful_hours_are_refused(text):
     with pytest.raises(DoorvaultError):
         parse_hours(text)
+
+
+def test_times_as_people_write_them():
+    now = datetime(2027, 3, 24, 10, tzinfo=BERLIN)
+    for text in ("2027-03-25 17:00", "2027-03-25T16:00Z", "25 March 2027, 5pm", "Thu 5.00 PM", "tomorrow 17:00"):
+        assert parse_time(text, now) == datetime(2027, 3, 25, 17, tzinfo=BERLIN)
+    assert parse_time("17:00", now) == parse_time("today 5pm", now) == now.replace(hour=17)
+    for text in ("2027-03-25", "5", "tomorrow", "25:00", "13pm", "01/02/2027 17:00"):
+        with pytest.raises(DoorvaultError):
+            parse_time(text, now)
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=300)
+@given(st.integers(0, 1439), st.integers(1, 1439))
+def test_any_stored_period_is_read_back_as_it_was(start, length):
+    hours = Hours(frozenset({(0, start, start + length)}))
+    assert parse_hours(str(hours)) == hours
 
 
 def test_dates_are_unambiguous_or_refused():
