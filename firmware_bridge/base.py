@@ -5,7 +5,7 @@ calling, and it works again when it is back. That holds after a failed `open()` 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from typing import Literal, Protocol
 
@@ -61,6 +61,28 @@ class FingerReader(Protocol):
         """Show a cue on the sensor's light, if it has one. Never raises."""
 
 
+class NoReader:
+    """The `FingerReader` of a door that has none. It always works, and is never touched."""
+
+    dpi = 500
+    shape = (0, 0)
+
+    def open(self) -> None:
+        """There is nothing to open."""
+
+    def close(self) -> None:
+        """There is nothing to close."""
+
+    def touched(self) -> bool:
+        return False
+
+    def rows(self) -> Iterator[Image]:
+        return iter(())
+
+    def signal(self, cue: Cue) -> None:
+        """There is no light."""
+
+
 class Camera(Protocol):
     """A camera that gives a fresh frame on request."""
 
@@ -74,15 +96,19 @@ class Camera(Protocol):
 
 @dataclass(frozen=True, repr=False)
 class KeyEntry:
-    """The keys that a keypad or fob reader sent before Enter."""
+    """A code or a fob, as a keypad or a reader sent it."""
 
     text: str
-    """The keys, as digits and capital letters."""
+    """The digits and capital letters on the keys of a US keyboard that were pressed."""
     at_machine_speed: bool
+    written: str = field(default="", compare=False)
+    """What a reader meant by those keys: with its punctuation, and in its own keyboard layout."""
+    card: int | None = None
+    """The number in a Wiegand frame. Such an entry has no text."""
 
 
 class Keypad(Protocol):
-    """A keypad or fob reader that types like a keyboard."""
+    """A keypad or a fob reader."""
 
     def open(self) -> None: ...
 
@@ -90,6 +116,9 @@ class Keypad(Protocol):
 
     def fileno(self) -> int | None:
         """Readable when keys are waiting. None while unplugged, and it may differ afterwards."""
+
+    def deadline(self) -> float | None:
+        """The monotonic time at which silence will complete an entry, so that `entries()` is due."""
 
     def entries(self) -> list[KeyEntry]:
         """Return the entries completed since the last call. Never blocks."""
@@ -104,13 +133,14 @@ class Output(StrEnum):
 
 
 class Input(StrEnum):
-    """An input pin. True means that exit is pressed, the door or case is open, there is a fire, or there is a touch."""
+    """An input pin. True means that a button is pressed, the door or case is open, or there is a fire or a touch."""
 
     EXIT = auto()
     DOOR = auto()
     TAMPER = auto()
     FIRE = auto()
     TOUCH = auto()
+    DOORBELL = auto()
 
 
 @dataclass(frozen=True)

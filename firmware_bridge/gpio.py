@@ -2,7 +2,7 @@
 
 import errno
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import TYPE_CHECKING
@@ -28,23 +28,24 @@ class GpioPins:
     def __init__(self, outputs: Mapping[Output, Line], inputs: Mapping[Input, Line], chip: str | None = None) -> None:
         self._outputs = dict(outputs)
         self._inputs = dict(inputs)
-        self._labels = (chip,) if chip else HEADER_LABELS
+        self._chip = chip
         self._request: gpiod.LineRequest | None = None
         self._mutex = threading.RLock()
 
     def open(self) -> None:
-        try:
-            import gpiod
-            from gpiod.line import Bias, Direction, Edge, Value
-        except ImportError as error:
-            raise HardwareError("gpiod 2 is missing: install it with pip, as Bookworm's package is too old") from error
-
         numbers = [line.number for line in (*self._outputs.values(), *self._inputs.values())]
         if twice := [number for number in numbers if numbers.count(number) > 1]:
             raise HardwareError(f"GPIO {twice[0]} is given two jobs: correct the settings")
+        with self._mutex:
+            self._request = request_lines(self._chip, self._line_settings)
+
+    def _line_settings(self) -> "dict[int, gpiod.LineSettings]":
+        import gpiod
+        from gpiod.line import Bias, Direction, Edge, Value
+
         biases = {"pull-up": Bias.PULL_UP, "pull-down": Bias.PULL_DOWN, "none": Bias.DISABLED}
         # Direction, polarity and value go to the kernel in one request, so the lock is never released on the way.
-        settings = {
+        return {
             line.number: gpiod.LineSettings(
                 direction=Direction.OUTPUT,
                 output_value=Value.INACTIVE,
@@ -62,10 +63,6 @@ class GpioPins:
             )
             for line in self._inputs.values()
         }
-        with self._guard(), gpiod.Chip(self._chip_path()) as chip:
-            if missing := [number for number in numbers if not 0 <= number < chip.get_info().num_lines]:
-                raise HardwareError(f"There is no GPIO {missing[0]}: give BCM numbers in the settings")
-            self._request = chip.request_lines(dict(settings.items()), consumer="doorvault")
 
     def close(self) -> None:
         with self._mutex:
@@ -106,28 +103,51 @@ class GpioPins:
             raise HardwareError("The GPIO lines are not open: restart the door")
         return self._request
 
-    def _chip_path(self) -> str:
-        import gpiod
-
-        seen = []
-        for path in filter(gpiod.is_gpiochip_device, (f"/dev/gpiochip{n}" for n in range(MAX_CHIPS))):
-            with gpiod.Chip(path) as chip:
-                seen.append(chip.get_info().label)
-            if seen[-1] in self._labels:
-                return path
-        raise HardwareError(
-            f"No GPIO chip is labelled {' or '.join(self._labels)} (found: {', '.join(seen) or 'none'}): "
-            "run on a Raspberry Pi, or name the chip in the settings"
-        )
-
     @contextmanager
     def _guard(self) -> Iterator[None]:
-        with self._mutex:
-            try:
-                yield
-            except OSError as error:
-                remedy = REMEDIES.get(error.errno or 0, "check the chip with gpioinfo")
-                raise HardwareError(f"The GPIO lines cannot be used ({error.strerror}): {remedy}") from error
+        with self._mutex, explained():
+            yield
+
+
+def request_lines(
+    label: str | None, make_settings: "Callable[[], dict[int, gpiod.LineSettings]]", buffered_edges: int | None = None
+) -> "gpiod.LineRequest":
+    """Take lines of the chip with this label, or of the Pi's header. `make_settings` is called once gpiod is found."""
+    try:
+        import gpiod
+        import gpiod.line
+    except ImportError as error:
+        raise HardwareError("gpiod 2 is missing: install it with pip, as Bookworm's package is too old") from error
+    settings = make_settings()
+    with explained(), gpiod.Chip(_chip_path((label,) if label else HEADER_LABELS)) as chip:
+        if missing := [number for number in settings if not 0 <= number < chip.get_info().num_lines]:
+            raise HardwareError(f"There is no GPIO {missing[0]}: give BCM numbers in the settings")
+        return chip.request_lines(dict(settings.items()), consumer="doorvault", event_buffer_size=buffered_edges)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn an error from the GPIO chip into a HardwareError with a remedy."""
+    try:
+        yield
+    except OSError as error:
+        remedy = REMEDIES.get(error.errno or 0, "check the chip with gpioinfo")
+        raise HardwareError(f"The GPIO lines cannot be used ({error.strerror}): {remedy}") from error
+
+
+def _chip_path(labels: tuple[str, ...]) -> str:
+    import gpiod
+
+    seen = []
+    for path in filter(gpiod.is_gpiochip_device, (f"/dev/gpiochip{n}" for n in range(MAX_CHIPS))):
+        with gpiod.Chip(path) as chip:
+            seen.append(chip.get_info().label)
+        if seen[-1] in labels:
+            return path
+    raise HardwareError(
+        f"No GPIO chip is labelled {' or '.join(labels)} (found: {', '.join(seen) or 'none'}): "
+        "run on a Raspberry Pi, or name the chip in the settings"
+    )
 
 
 def relock(lock: Line, chip: str | None = None) -> None:

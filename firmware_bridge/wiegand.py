@@ -29,6 +29,14 @@ class Card(NamedTuple):
             raise ValueError(f"the facility code of a {bits}-bit card is at most {2 ** (bits - 2 - width) - 1}")
         return cls(bits, sum(facility) << width | number)
 
+    @classmethod
+    def from_frame(cls, bits: int, frame: int) -> "Card | None":
+        """The card that a reader sent, or None if the length or a parity bit is wrong."""
+        if bits not in NUMBER_BITS:
+            return None
+        card = cls(bits, (frame >> 1) % 2 ** (bits - 2))
+        return card if int.from_bytes(card.frame(), "big") >> (-bits % 8) == frame else None
+
     def frame(self) -> bytes:
         """The bits to send, padded to whole bytes.
 

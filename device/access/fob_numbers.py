@@ -35,6 +35,8 @@ class FobNumber:
     """None if the text is no number, such as one with letters beyond F. It then matches only the same characters."""
     characters: str = ""
     """The digits and letters as they were written. Empty for a Wiegand frame."""
+    us_keys: str = ""
+    """A reader's keys as version 0.1.0 read them: on a US keyboard, and ignoring Shift."""
 
     @property
     def by_value(self) -> str | None:
@@ -70,12 +72,12 @@ def parse_fob(text: str, site: FobFormat) -> FobNumber:
     return number
 
 
-def presented_fob(text: str, site: FobFormat | None) -> FobNumber:
+def presented_fob(text: str, site: FobFormat | None, us_keys: str = "") -> FobNumber:
     """What a reader typed. If it is no number, or the site's format is damaged, only its characters can match."""
     text, value = _trimmed(text), None
     with suppress(DoorvaultError):
         value = _value(text, site.reader, site.card_bits) if site else None
-    return FobNumber(value, _characters(text))
+    return FobNumber(value, _characters(text), us_keys)
 
 
 def could_be_hex(text: str) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import secrets
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 
 SHORTEST_CODE = 9
 RISK_DIGITS = 8
@@ -32,7 +33,7 @@ class Allowance:
         """`spent` is kept from before a restart. The time between counts for nothing: the clock may not have run."""
         self._whole_at = now + min(spent, self.most_spent) * SECONDS_A_TRY
         self._last_failure = now
-        self._tried: deque[str] = deque(maxlen=REMEMBERED)
+        self._tried: deque[Hashable] = deque(maxlen=REMEMBERED)
 
     def spent(self, now: float) -> float:
         return max(0.0, self._whole_at - now) / SECONDS_A_TRY
@@ -44,14 +45,20 @@ class Allowance:
     def exceeded(self, now: float) -> bool:
         return self.spent(now) > BURST - 1
 
-    def has_seen(self, entry: str) -> bool:
+    def has_seen(self, entry: Hashable) -> bool:
         """Whether this entry was counted lately. Trying it again tells a guesser nothing, so it counts once."""
         return entry in self._tried
 
-    def failed(self, entry: str, now: float) -> None:
+    def failed(self, entry: Hashable, now: float) -> None:
         if not self.has_seen(entry):
             self._tried.append(entry)
             self._whole_at, self._last_failure = max(self._whole_at, now) + SECONDS_A_TRY, now
+
+    def forgive(self, entry: Hashable) -> None:
+        """Gives back the try that this entry cost, as an administrator has since issued it."""
+        with suppress(ValueError):
+            self._tried.remove(entry)
+            self._whole_at -= SECONDS_A_TRY
 
 
 class FobAllowance(Allowance):

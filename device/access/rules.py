@@ -4,16 +4,29 @@ from __future__ import annotations
 
 import calendar
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from typing import Protocol
 
 from device.access.hours import Hours
+from device.access.open_hours import DoorDay, open_hours_state
 from device.access.trust import Moment
 from device.schema.decisions import Reason
+from device.schema.door import OpenHoursState
 
 DEFAULT_GROUP = "default"
 """The name and ID of the group that a new person joins unless others are named."""
+
+
+class VisitorPass(Protocol):
+    """When, and how often, a visitor may come in."""
+
+    @property
+    def starts(self) -> float | None: ...
+    @property
+    def ends(self) -> float: ...
+    @property
+    def uses(self) -> int | None: ...
 
 
 class Person(Protocol):
@@ -31,6 +44,8 @@ class Person(Protocol):
     def renewed(self) -> float | None: ...
     @property
     def suspended(self) -> bool: ...
+    @property
+    def visit(self) -> VisitorPass | None: ...
 
 
 @dataclass(frozen=True)
@@ -67,14 +82,19 @@ class Rules:
     hold: Hold | None
     lockdown: bool
     damaged: tuple[str, ...] = ()
+    keyholders: tuple[str, ...] = ()
+    """The IDs of the groups whose members start the open hours. With none, the clock starts them."""
+    day: DoorDay = field(default_factory=DoorDay)
 
 
-def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None) -> Reason | None:
-    """The first rule that keeps this person out, or None."""
+def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None, used: int = 0) -> Reason | None:
+    """The first rule that keeps this person out, or None. `used` is how often a visitor has come in at this door."""
     if rules.lockdown:
         return Reason.LOCKDOWN
     if person.suspended:
         return Reason.SUSPENDED
+    if person.visit:
+        return _by_visitor_pass(person.visit, now, used)
     local = datetime.fromtimestamp(now.time, zone) if now.time else None
     return (
         _by_dates(person, local)
@@ -89,9 +109,25 @@ def held_open(rules: Rules, now: Moment, zone: tzinfo | None) -> str | None:
         return None
     if rules.hold and rules.hold.lasts(now):
         return "an administrator's command"
+    return "its hours" if open_hours_now(rules, now, zone) == "open" else None
+
+
+def open_hours_now(rules: Rules, now: Moment, zone: tzinfo | None) -> OpenHoursState | None:
+    """None outside the open hours, and while the time or the holidays are unknown."""
     if not (now.source and now.time) or rules.holidays is None:
         return None
-    return "its hours" if rules.open_hours.cover(datetime.fromtimestamp(now.time, zone), rules.holidays) else None
+    local = datetime.fromtimestamp(now.time, zone)
+    return open_hours_state(rules.open_hours, rules.holidays, local, rules.day, bool(rules.keyholders))
+
+
+def _by_visitor_pass(visit: VisitorPass, now: Moment, used: int) -> Reason | None:
+    if now.time and now.time >= visit.ends:
+        return Reason.VISITOR_LATE
+    if not (now.source and now.time):
+        return Reason.VISITOR_TIME_UNKNOWN
+    if visit.starts and now.time < visit.starts:
+        return Reason.VISITOR_EARLY
+    return Reason.VISITOR_USED_UP if visit.uses is not None and used >= visit.uses else None
 
 
 def _by_dates(person: Person, local: datetime | None) -> Reason | None:

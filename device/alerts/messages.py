@@ -26,6 +26,7 @@ ALARMS = {
     "fire": "Fire input is active",
     "reader": "Fingerprint reader is not working",
     "fob-reader": "Fob reader is not working",
+    "wiegand": "Wiegand reader is not working",
     "keypad": "Keypad is not working",
     "backup": "Backups are overdue",
 }

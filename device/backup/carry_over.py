@@ -19,12 +19,12 @@ from device.schema.events import EventDetail, Kind
 from device.schema.samples import FINGERS, primary_trait
 from device.store.keys.derived import Damaged
 from device.store.people import MARKED_BY_ROSTER, ROSTER_USED, Person, stored_fobs
-from device.store.rulebook import ANCHOR, GROUP
+from device.store.rulebook import ANCHOR, GROUP, LOCKED_THROUGH
 from device.store.store import Store
 
 REASON = EventDetail(reason="since the backup was made")
-FAILURE_COUNT = re.compile(r"(.+ )?failures( of .+)?|wrong .+")
-"""The names of the facts that count failed touches, PINs, fobs and codes."""
+COUNTER = re.compile(r"(.+ )?failures( of .+)?|wrong .+|uses of .+")
+"""The names of the facts that count failed touches, PINs, fobs and codes, and visitors' entries."""
 TAKEN_WHOLE = (ANCHOR, "counted time", "panel key")
 """The facts whose later value replaces the backup's. An old time revives expired passes, and an old key a pairing."""
 OUTDATED = (
@@ -83,6 +83,7 @@ def carry(store: Store, known: Knowledge) -> Carried:
     _remember_left_out(store, known)
     for person in store.people.everyone():
         _restrict(store, person, known, carried)
+    _cancel_uncounted_visitors(store, known, carried)
     for ledger in known.later:
         carried.kept += restrict_rules(store, ledger)
         _carry_facts(store, ledger)
@@ -119,12 +120,14 @@ def _restrict(store: Store, person: Person, known: Knowledge, carried: Carried) 
     for standing in (known.standing, *(ledger.standing for ledger in known.later)):
         if person.id in standing:
             narrowed = _narrow(narrowed, standing[person.id])
-    if person.traits and known.standing[person.id].get("vault") != person.vault:
+    if narrowed.traits and known.standing[person.id].get("vault") != person.vault:
         # The record may have been replaced because the wrong finger was enrolled, or a PIN got out.
         narrowed = narrowed.changed(suspended=True, suspended_by_roster=False)
         carried.warnings.append(f"{person.name} {OUTDATED}")
     if narrowed != person:
-        for gone in set(person.traits) - set(narrowed.traits):
+        if not narrowed.traits:
+            store.people.erase_record(person.id)
+        for gone in set(person.traits) - set(narrowed.traits) if narrowed.traits else ():
             with suppress(Damaged):  # Such a record opens for nobody.
                 store.people.set_record(person.id, without(store.people.record(person.id) or b"", gone))
         store.people.save(narrowed)
@@ -132,7 +135,20 @@ def _restrict(store: Store, person: Person, known: Knowledge, carried: Carried) 
         carried.restricted.append(person.name)
 
 
+def _cancel_uncounted_visitors(store: Store, known: Knowledge, carried: Carried) -> None:
+    """A code with a number of uses may have been used up in a period of which nothing is known."""
+    for visitor in store.people.visitors():
+        if visitor.code and visitor.visit and visitor.visit.uses and any(end >= visitor.added for _, end in known.gaps):
+            store.people.save(visitor.changed(code=None, code_digits=0))
+            store.audit.append(Kind.CODE_WITHDRAWN, visitor.id, EventDetail(reason="its uses since are unknown"))
+            carried.warnings.append(f"the visitor {visitor.name} may have used up their code since, so it is withdrawn")
+
+
 def _narrow(person: Person, later: dict[str, Any]) -> Person:
+    if (withdrawn := later.get("fingerprints_withdrawn")) and withdrawn != person.fingerprints_withdrawn:
+        person = person.without_record(withdrawn)
+    if person.fob_pin != later.get("fob_pin"):
+        person = person.changed(fob_pin=None)
     if person.code != later["code"]:
         person = person.changed(code=None, code_digits=0)
     banned = (
@@ -158,7 +174,7 @@ def _narrow(person: Person, later: dict[str, Any]) -> Person:
 def _carry_facts(store: Store, later: Ledger) -> None:
     database = store.database
     for name, value in later.facts.items():
-        if name == ROSTER_USED or (FAILURE_COUNT.fullmatch(name) and isinstance(value, int | float)):
+        if name in (ROSTER_USED, LOCKED_THROUGH) or (COUNTER.fullmatch(name) and isinstance(value, int | float)):
             database.set_fact(name, max(value, database.fact(name) or 0))
         elif name == MARKED_BY_ROSTER:
             database.set_fact(name, b" ".join(sorted({*value.split(), *(database.fact(name) or b"").split()})))

@@ -7,7 +7,7 @@ from datetime import date
 from device.access.hours import HOLIDAY, Hours, parse_hours
 from device.backup.ledger import Ledger
 from device.errors import DoorvaultError
-from device.store.rulebook import FOB_FORMAT, GROUP, HOLD, HOLIDAYS, LOCKDOWN, OPEN_HOURS
+from device.store.rulebook import FOB_FORMAT, GROUP, HOLD, HOLIDAYS, KEYHOLDERS, LOCKDOWN, NOBODY, OPEN_HOURS
 from device.store.store import Store
 
 
@@ -32,6 +32,9 @@ def restrict_rules(store: Store, later: Ledger) -> list[str]:
         if hours != rules.open_hours:
             store.rules.put(OPEN_HOURS, str(hours))
             kept.append(f"the open hours were narrowed since, and are now {hours}")
+    if (since := later.rules.get(KEYHOLDERS)) and not (rules.keyholders and set(rules.keyholders) <= set(since)):
+        store.rules.put(KEYHOLDERS, [group for group in rules.keyholders or since if group in since] or NOBODY)
+        kept.append("the open hours were since made to wait for other keyholders; check `doorvault keyholders`")
     if FOB_FORMAT in later.rules:  # It describes the readers that the site has now.
         store.rules.put(FOB_FORMAT, later.rules[FOB_FORMAT])
     if HOLIDAYS in later.rules:
@@ -43,6 +46,7 @@ def settle_lock(store: Store) -> list[str]:
     """Ends any hold-open. Returns a sentence for each thing that will keep the door locked or unlocked."""
     rules, told = store.rules.read(), []
     store.rules.drop(HOLD)
+    store.rules.note_keyholder(None)
     if rules.hold:
         told.append("the hold-open in the backup is not restored")
     if rules.lockdown:

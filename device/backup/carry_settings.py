@@ -23,6 +23,7 @@ STRICTER: dict[tuple[str, str], Callable[[Any, Any], Any]] = {
     ("door", "unlock_seconds"): min,
     ("door", "held_open_seconds"): min,
     ("door", "forced_open_alarm"): max,
+    ("door", "fob_needs_pin"): max,
     ("lockout", "failures"): min,
     ("lockout", "seconds"): max,
 }

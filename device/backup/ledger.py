@@ -21,7 +21,7 @@ GAPS = "revocations unknown"
 LEFT_OUT = "left out by a restore"
 """The fact that holds the standing of people, and the hours of groups, that were added after a restored backup."""
 STANDING = (
-    *("traits", "pin", "vault", "fob", "fobs", "code"),
+    *("traits", "pin", "vault", "fingerprints_withdrawn", "fob", "fobs", "fob_pin", "code"),
     *("suspended", "suspended_by_roster", "starts", "ends", "groups"),
 )
 PROFILES_A_BATCH = 100

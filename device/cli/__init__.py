@@ -11,9 +11,14 @@ from device.cli.common import state_option
 from device.command_line import run
 
 SECTIONS = {
-    "People": "people enrol add amend suspend resume fob code withdraw rename revoke disclose import roster",
-    "The door": "status log attendance unlock hold-open lockdown acknowledge group holiday open-hours clock",
-    "Setting up": "init models doctor console admin token alerts backup restore device-key pair links key",
+    "People": (
+        "people enrol add amend suspend resume fob fob-pin code visitor visitors withdraw rename revoke disclose "
+        "import roster"
+    ),
+    "The door": (
+        "status log attendance unlock hold-open lock-now lockdown acknowledge group holiday open-hours keyholders clock"
+    ),
+    "Setting up": "init models doctor console admin token alerts backup restore device-key pair fob-format links key",
     "Trying things without hardware": "demo simulate replay",
     "Run by the installer and systemd": "run relock boot-settings",
     "For developers and researchers": "policy calibrate decide bench endure",

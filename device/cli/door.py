@@ -186,7 +186,7 @@ def simulate(script: Path, sensor: str | None, dpi: float | None) -> None:
     """Try a script of touches, fobs and commands on a copy of this door, and print the new events.
 
     The columns are do and what. The steps are: touch FILE, rest FILE, lift, show FILE, fob TEXT, code DIGITS, exit,
-    open, shut, wait SECONDS, clock TIME and run WORDS. The door itself does not change.
+    ring, open, shut, wait SECONDS, clock TIME and run WORDS. The door itself does not change.
     """
     from sim.simulate import simulation
 

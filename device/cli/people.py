@@ -18,7 +18,7 @@ from device.command_line import ask_unseen, complain, say, tell
 from device.errors import DoorvaultError, Unusable
 from device.schema.enrolment import EnrolmentRequest
 from device.schema.people import PersonChanges, PersonInfo, SavedPerson
-from device.schema.samples import DURESS, PROOF, SECOND_FINGER
+from device.schema.samples import DURESS, FINGER, PROOF, SECOND_FINGER
 from device.service.enrolment.traits import TRAITS
 from device.settings import read_settings
 
@@ -87,6 +87,9 @@ def enrol(
     say(_enrolled(person))
     if keep and (files["finger2"] or "finger2" in take):
         tell("The second finger is an ordinary one, even if it replaced a duress finger.")
+    if FINGER in person.traits and SECOND_FINGER not in person.traits:
+        command = f"doorvault enrol {shlex.quote(person.name)} --keep --take {SECOND_FINGER}"
+        tell(f"A cut finger would keep them out. To add a second one, from the other hand, run: {command}")
     if person.pin:
         _warn_if_untypable(person.member or "")
 
@@ -104,10 +107,10 @@ def _confirm_replacing(known: PersonInfo, given: list[str], new_pin: bool) -> No
 
 
 def _warn_if_untypable(number: str) -> None:
-    keypad = read_settings(folder().settings).keypad
-    if not keypad.codes:
+    keypad = (settings := read_settings(folder().settings)).keypad
+    if not settings.takes_codes:
         tell("The settings name no keypad, so they can get a key or log in, but cannot come in at the door.")
-    elif keypad.codes == keypad.fobs and not keypad.tell_by_speed and len(number) == LONGEST_NUMBER:
+    elif keypad.codes and keypad.codes == keypad.fobs and not keypad.tell_by_speed and len(number) == LONGEST_NUMBER:
         tell("This keypad takes their member number for a fob: give them a shorter one, with `doorvault amend`.")
 
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import json
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import click
 
 from device.cli.common import person_named, service, state_option
+from device.cli.fobs import fob_line
 from device.cli.log import read_events
 from device.command_line import say, tell
 from device.errors import DoorvaultError
@@ -18,7 +18,6 @@ from device.schema.events import LogQuery
 from device.schema.people import PersonChanges, PersonInfo
 from device.service.enrolment.traits import TRAITS
 
-LONGEST_LINE = 200
 OPTIONS = {
     "groups": click.option(
         "--group", "groups", multiple=True, metavar="GROUP", help="Repeat it to name all of theirs."
@@ -45,10 +44,11 @@ def change_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def summary(person: PersonInfo) -> str:
+    without_group = "a visitor" if person.visitor else "in no group, so never let in"
     parts = (
         "suspended" if person.suspended else None,
         "needs a PIN" if person.needs_pin else None,
-        f"in {', '.join(person.groups)}" if person.groups else "in no group, so never let in",
+        f"in {', '.join(person.groups)}" if person.groups else without_group,
         person.starts and f"from {person.starts}",
         person.ends and f"until {person.ends}",
         person.member and f"member {person.member}",
@@ -89,33 +89,47 @@ def resume(name: str) -> None:
 def code(name: str) -> None:
     """Issue a personal code in place of any earlier one, and print it this once."""
     with service(write=True) as door:
-        say(door.people.issue_code(person_named(door, name).id))
-    tell("It cannot be shown again. It is typed, then Enter, on the keypad that `codes` in [keypad] names.")
+        say(door.people.issue_code(person_id := person_named(door, name).id))
+        warnings = door.fobs.warnings(person_id, "code")
+    tell("It cannot be shown again. It is typed on the door's keypad, and then Enter or #.")
+    for warning in warnings:
+        tell(f"Warning: {warning}.")
 
 
 @click.command()
 @click.argument("name")
+@click.argument(
+    "what", type=click.Choice(["fingerprints", *TRAITS[2:], "fob", "fob-pin", "code"], case_sensitive=False)
+)
+@click.option(
+    "--only", metavar="ENDING", help="Just one of their fobs: its last two digits, or its ID in `fob --list`."
+)
 @state_option
-def fob(name: str) -> None:
-    """Issue a fob in place of any earlier one. Its number is read from standard input, as a USB reader types it."""
-    if sys.stdin.isatty():
-        number = click.prompt("Present the fob to a reader on this computer", hide_input=True, err=True)
-    else:
-        number = sys.stdin.buffer.read(LONGEST_LINE).decode("utf-8-sig", "replace").strip()
-    if "\n" in number:
-        raise DoorvaultError("give one fob's number, on one line")
+def withdraw(name: str, what: str, only: str | None) -> None:
+    """Erase a person's fingerprints, face, auxiliary trait, fobs or code. They and their events stay.
+
+    The fingerprints take the face and all other traits with them, and the secret that `doorvault key` prints.
+    """
+    if only is not None and what != "fob":
+        raise click.UsageError("--only is for a fob")
     with service(write=True) as door:
-        say(f"issued a fob to {door.people.issue_fob(person_named(door, name).id, number).name}")
+        before = person_named(door, name)
+        if only is None:
+            person = door.people.withdraw(before.id, what)
+        else:
+            person = door.fobs.withdraw_one(before.id, _one_fob(before, only))
+    fobs = len(before.fobs) - len(person.fobs)
+    say(f"withdrew the {f'{fobs} fobs' if fobs > 1 else what} of {person.name}")
+    if what == "fingerprints" and not (person.fob or person.code):
+        tell("They have no way in now. `doorvault fob` or `doorvault code` gives them one.")
 
 
-@click.command()
-@click.argument("name")
-@click.argument("what", type=click.Choice([*TRAITS[2:], "fob", "code"], case_sensitive=False))
-@state_option
-def withdraw(name: str, what: str) -> None:
-    """Erase a person's face, auxiliary trait, fob or code, and leave the rest."""
-    with service(write=True) as door:
-        say(f"withdrew the {what} of {door.people.withdraw(person_named(door, name).id, what).name}")
+def _one_fob(person: PersonInfo, ending: str) -> str:
+    matching = [fob.id for fob in person.fobs if ending.casefold() in (fob.id, (fob.ending or fob.id).casefold())]
+    if len(matching) != 1:
+        fobs = "; ".join(map(fob_line, person.fobs)) or "none"
+        raise DoorvaultError(f"{len(matching)} of the fobs of {person.name} fit that, so none was withdrawn: {fobs}")
+    return matching[0]
 
 
 @click.command()
@@ -138,4 +152,4 @@ def _amend(name: str, changes: PersonChanges) -> None:
     say(f"{person.name}: {summary(person)}")
 
 
-COMMANDS = [amend, suspend, resume, code, fob, withdraw, disclose]
+COMMANDS = [amend, suspend, resume, code, withdraw, disclose]

@@ -18,7 +18,7 @@ from device.service.service import Service
 def group() -> None:
     """Groups of people, and their hours.
 
-    HOURS are like "mon-fri 08:00-18:00; sat 22:00-02:00; hol 10:00-12:00", or "always" or "never".
+    HOURS are like "weekdays 8am-6pm; sat 22:00-02:00; hol 10:00-12:00", or "always" or "never".
     """
 
 
@@ -120,6 +120,30 @@ def open_hours(hours: str | None) -> None:
 
 
 @click.command()
+@click.argument("groups", metavar="[GROUP]...", nargs=-1)
+@state_option
+def keyholders(groups: tuple[str, ...]) -> None:
+    """Show or set the groups whose first member to come in starts the open hours. With "none", the clock does."""
+    with service(write=bool(groups)) as door:
+        if groups:
+            door.rules.set_keyholders([] if groups == ("none",) else list(groups))
+        names = door.lock.mode().keyholders
+    if names is None:
+        say("none: the open hours start by the clock")
+    else:
+        say(", ".join(names) or "their groups are gone, so the open hours never start")
+
+
+@click.command("lock-now")
+@state_option
+def lock_now() -> None:
+    """End any hold, and the open hours for the rest of today. People still come in as usual."""
+    with service(write=True) as door:
+        door.lock.lock_now()
+        _say_mode(door)
+
+
+@click.command()
 @state_option
 def unlock() -> None:
     """Release the lock once, even in a lockdown."""
@@ -191,8 +215,10 @@ def _say_mode(door: Service) -> None:
     mode = door.lock.mode()
     held = mode.held_open and f"the door stands unlocked, by {mode.held_open}"
     say("the door is locked down" if mode.lockdown else held or "the door is locked, under the usual rules")
+    if mode.held_open == "its hours":
+        tell("`doorvault lock-now` ends them for today.")
     if mode.unsaved:
         tell("This is in force, but the disk is full or failing, so nobody is let in: run `doorvault doctor`.")
 
 
-COMMANDS = [group, holiday, open_hours, unlock, hold_open, lockdown, clock]
+COMMANDS = [group, holiday, open_hours, keyholders, lock_now, unlock, hold_open, lockdown, clock]

@@ -12,7 +12,18 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, InternalServerError, default_exceptions
 
 from device.access.hours import parse_hours
-from device.console import entry, guards, operation, pages, refill, repeats, wording
+from device.console import (
+    entry,
+    fob_api,
+    guards,
+    open_hours_api,  # noqa: F401 (Importing it declares its operations.)
+    operation,
+    pages,
+    refill,
+    repeats,
+    visitors,
+    wording,
+)
 from device.console.context import Console, hang_up
 from device.errors import Conflict, DoorvaultError, NotFound, whereabouts
 from device.store.folder import Folder
@@ -41,11 +52,12 @@ def create_app(folder: Folder, hosts: Iterable[str] = ()) -> Flask:
     app.after_request(guards.protect)
     app.teardown_request(hang_up)
     app.register_error_handler(Exception, _refuse)
-    for blueprint in (entry.pages, pages.pages, operation.routes):
+    for blueprint in (entry.pages, pages.pages, visitors.pages, operation.routes):
         app.register_blueprint(blueprint)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(SHOWN=wording.SHOWN, PARTS=wording.PARTS, parse_hours=parse_hours)
     app.jinja_env.globals.update(page_id=repeats.page_id, refill=refill.refill, field_text=refill.field_text)
+    app.jinja_env.globals.update(presented_fobs=fob_api.presented_fobs, fob_format=fob_api.fob_format)
     for name in ("sentence", "trait", "sample", "headline", "reason", "tone", "when", "path_step", "walks"):
         app.add_template_filter(getattr(wording, name))
     app.context_processor(_take_notice)

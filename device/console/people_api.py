@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from flask import g, url_for
 from pydantic import Field
 
+from device.access.fob_numbers import could_be_hex
 from device.console.context import console, door
 from device.console.enrolment import OpenEnrolment
 from device.console.operation import Seen, note_changes, operation
@@ -22,6 +23,19 @@ class NewCode(Message):
     """A person's code. This is the only time that it can be read."""
 
     new_code: str
+    warnings: list[str] = Field(description="Why the code would not open this door, such as a missing keypad.")
+
+
+class IssuedFob(PersonInfo):
+    """A person who has just been issued a fob."""
+
+    warnings: list[str] = Field(description="Why the fob would not open this door, such as a missing reader.")
+    format_assumed: bool = Field(description="The digits had several readings, and the site has not chosen one yet.")
+
+
+def with_warnings(person: PersonInfo, number: str = "") -> IssuedFob:
+    assumed = could_be_hex(number) and not door().fobs.format().chosen
+    return IssuedFob(**vars(person), warnings=door().fobs.warnings(person.id, "fob"), format_assumed=assumed)
 
 
 def _their_page(person: PersonInfo) -> str:
@@ -76,18 +90,18 @@ def revoke(person_id: str) -> None:
 @operation("POST /people/<person_id>/code", "enroller", "This is their code. It cannot be shown again.")
 def issue_code(person_id: str, seen: Seen = None) -> NewCode:
     """Issue a code in place of any earlier one."""
-    return NewCode(new_code=door().people.issue_code(person_id, seen))
+    return NewCode(new_code=door().people.issue_code(person_id, seen), warnings=door().fobs.warnings(person_id, "code"))
 
 
 @operation("POST /people/<person_id>/fob", "enroller", "The fob is issued.")
-def issue_fob(person_id: str, number: str, seen: Seen = None) -> PersonInfo:
-    """Issue a fob in place of any earlier one."""
-    return door().people.issue_fob(person_id, number, seen)
+def issue_fob(person_id: str, number: str, add: bool = False, seen: Seen = None) -> IssuedFob:
+    """Issue a fob in place of all earlier ones, or with `add` beside them."""
+    return with_warnings(door().people.issue_fob(person_id, number, seen, add), number)
 
 
 @operation("POST /people/<person_id>/withdraw", "enroller", "Withdrawn.")
 def withdraw(person_id: str, what: str) -> PersonInfo:
-    """Erase a person's "face", auxiliary trait, "fob" or "code", and leave the rest."""
+    """Erase a person's "fingerprints", "face", auxiliary trait, "fob" (all of them), "fob-pin" or "code"."""
     return door().people.withdraw(person_id, what)
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from device.access import claim
 from device.access.door import Grant
 from device.access.events import Ending, Finish
+from device.access.fob_numbers import FobNumber, presented_fob
 from device.access.guessing import Allowance
+from device.access.unknown_fobs import UnknownFobs
 from device.access.visit import Visit
 from device.daemon.event_writer import EventWriter, announce
 from device.daemon.lock_controller import LockController
@@ -24,7 +28,7 @@ from device.store.people import Person
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
 from device.worker.supervisor import Supervisor
-from firmware_bridge.base import Cue
+from firmware_bridge.base import Cue, KeyEntry
 from firmware_bridge.wiegand import Card
 
 if TYPE_CHECKING:
@@ -42,6 +46,15 @@ CUES = {
 Logged = tuple[Kind, EventDetail]
 
 
+@dataclass(frozen=True, repr=False)
+class AwaitedPin:
+    """A fob that was presented at a door that asks for a PIN too, and the time by which that must be typed."""
+
+    fob: KeyEntry
+    person_id: str
+    deadline: float
+
+
 @dataclass
 class Admission:
     """Decides who is let in. A grant is logged before the strike moves, and is not given if it cannot be."""
@@ -53,6 +66,9 @@ class Admission:
     clock: Timekeeper
     lockouts: Lockouts
     panel: PanelLink | None
+    fob_needs_pin: bool = False
+    unknown_fobs: UnknownFobs = field(default_factory=UnknownFobs)
+    _awaiting_pin: AwaitedPin | None = None
 
     def resting_cue(self) -> Cue:
         """What the light says while nobody is there."""
@@ -80,7 +96,7 @@ class Admission:
             self.events.unwritable(error)
             return None
 
-    def knows(self, entry: str, kinds: Sequence[str]) -> bool:
+    def knows(self, entry: KeyEntry, kinds: Sequence[str]) -> bool:
         """Whether this is anybody's fob or code."""
         try:
             return self._holder(entry, kinds) is not None
@@ -111,10 +127,45 @@ class Admission:
         self.events.note(Kind.FAULT, verdict.person, EventDetail(reason="the panel did not take the card number"))
         return Cue.FAULT
 
-    def present(self, entry: str, allowances: Mapping[str, Allowance]) -> Cue:
+    def present(self, entry: KeyEntry, allowances: Mapping[str, Allowance]) -> Cue:
         """Judges a fob or a code. `allowances` has the kinds that it may be, each with its limit on wrong entries."""
+        if self._ask_for_pin(entry, list(allowances)):
+            return Cue.TOUCH_AGAIN
         detail = EventDetail(traits=tuple(allowances))
         return CUES[self._settle(lambda: self._decide_entry(entry, allowances, detail), detail)]
+
+    def take_fob_pin(self, entry: KeyEntry) -> Cue | None:
+        """Judges this entry as the PIN of the fob before it. Returns None if it is no such PIN."""
+        with self.store.database.exclusive():
+            self.review_awaited_pin()
+            if not (awaited := self._awaiting_pin) or not claim.is_pin(entry.text) or entry == awaited.fob:
+                return None
+            self._awaiting_pin = None
+        detail = EventDetail(traits=("fob", "pin"))
+        kind = self._settle(lambda: self._decide_fob_pin(awaited.fob, entry.text, detail), detail)
+        self.review_guessing()
+        return CUES[kind]
+
+    def review_awaited_pin(self) -> None:
+        """Logs a fob whose PIN has not come in time. It may be a lost one that its finder is trying."""
+        if (awaited := self._awaiting_pin) and time.monotonic() > awaited.deadline:
+            self._awaiting_pin = None
+            detail = EventDetail(traits=("fob",)).because(Reason.FOB_PIN_MISSING)
+            self.events.note(Kind.REFUSED, awaited.person_id, detail)
+
+    def note_if_unknown(self, entry: KeyEntry, allowance: Allowance) -> None:
+        """Remembers a fob that is nobody's, so that an administrator can issue it."""
+        with suppress(DoorvaultError):  # Judging the entry reports the store's fault.
+            if not self._holder(entry, ["fob"]):
+                self.unknown_fobs.add(self._fob_number(entry), time.monotonic(), lambda: allowance.forgive(entry))
+
+    def _ask_for_pin(self, entry: KeyEntry, kinds: Sequence[str]) -> bool:
+        with suppress(DoorvaultError):  # `_decide_entry` then meets the same fault, or refuses the fob.
+            person = self._holder(entry, ["fob"]) if self.fob_needs_pin and "fob" in kinds else None
+            if person and person.fob_pin:
+                self._awaiting_pin = AwaitedPin(entry, person.id, time.monotonic() + claim.SECONDS)
+                return True
+        return False
 
     def _settle(self, decide: Callable[[], Logged], detail: EventDetail) -> Kind:
         try:
@@ -144,18 +195,33 @@ class Admission:
             self.store.duress.raise_for(person.id if person else None)
         return logged
 
-    def _decide_entry(self, entry: str, allowances: Mapping[str, Allowance], detail: EventDetail) -> Logged:
+    def _decide_entry(self, entry: KeyEntry, allowances: Mapping[str, Allowance], detail: EventDetail) -> Logged:
         if person := self._holder(entry, list(allowances)):
-            used = "code" if "code" in allowances and person.code == self.store.people.digest(entry) else "fob"
-            return self._authorise(person, None, detail.changed(traits=(used,)))
+            used = "code" if "code" in allowances and person.code == self.store.people.digest(entry.text) else "fob"
+            detail = detail.changed(traits=(used,))
+            if used == "fob" and self.fob_needs_pin:
+                return self._log(Kind.REFUSED, person, detail.because(Reason.FOB_PIN_NOT_SET))
+            return self._authorise(person, None, detail)
         for kind, allowance in allowances.items():
             allowance.failed(entry, now := time.monotonic())
             self.store.database.set_fact(f"wrong {kind}s", allowance.spent(now))
         return self._log(Kind.REFUSED, None, detail.because(f"no such {' or '.join(allowances)}"))
 
+    def _decide_fob_pin(self, fob: KeyEntry, pin: str, detail: EventDetail) -> Logged:
+        if not (person := self._holder(fob, ["fob"])):  # It was withdrawn while the PIN was being typed.
+            return self._log(Kind.REFUSED, None, detail.because("no such fob"))
+        if not self.lockouts.may_try_fob_pin(person.id):
+            return self._log(Kind.LOCKED_OUT, person, detail.because(Reason.FOB_PIN_TOO_SOON))
+        self.lockouts.save_fob_pin(person.id, right := self.store.people.pin_digest(person.id, pin) == person.fob_pin)
+        if not right:
+            return self._log(Kind.REFUSED, person, detail.because(Reason.FOB_PIN_WRONG))
+        return self._authorise(person, None, detail)
+
     def _authorise(self, person: Person | None, verdict: Verdict | None, detail: EventDetail) -> Logged:
         if refusal := authorise(self.store, self.clock, person, verdict, self._obstacle(verdict)):
             return self._log(Kind.REFUSED, person, detail.because(refusal))
+        if person and set(person.groups) & set(self.store.rules.read().keyholders) and (now := self.clock.now()).source:
+            self.store.rules.note_keyholder(now.time)
         return self._log(
             Kind.GRANTED, person, (detail.changed(scores=verdict.scores) if verdict else detail).because(None)
         )
@@ -171,8 +237,17 @@ class Admission:
         self.store.audit.append(kind, person.id if person else None, detail)
         return kind, detail
 
-    def _holder(self, entry: str, kinds: Sequence[str]) -> Person | None:
-        return self.store.people.holder(entry, kinds, self.store.rules.fob_format())
+    def _holder(self, entry: KeyEntry, kinds: Sequence[str]) -> Person | None:
+        people = self.store.people
+        person = people.holder(entry.text, ["code"]) if "code" in kinds else None
+        if "fob" in kinds and not person:
+            return people.holder(self._fob_number(entry), ["fob"], self.store.rules.fob_format())
+        return person
+
+    def _fob_number(self, entry: KeyEntry) -> FobNumber:
+        if entry.card is not None:
+            return FobNumber(entry.card)
+        return presented_fob(entry.written, self.store.rules.fob_format(), entry.text)
 
     def _everyone(self) -> list[Person]:
         try:

@@ -49,7 +49,7 @@ class EntrySystem:
         self._events = events
         self._door = lock.door
         self._alternatives = [trait for trait in settings.traits if catalogue()[trait].opens]
-        self._takes_pins = bool(settings.keypad.codes)
+        self._settings = settings
         self._store = Store(folder, writable=True)
         self._worker = Supervisor(self._store, events, options, settings.recognition.job_seconds)
         self._sink: Sink = lambda event: inbox.put((None, event))
@@ -65,10 +65,13 @@ class EntrySystem:
         clock = Timekeeper(self._store, settings.door.time_zone)
         self._scheduler = ModeScheduler(self._store, events, lock, clock, settings, self._status, self._panel)
         lockouts = Lockouts(self._store.database, settings.lockout, settings.traits)
-        self._admission = Admission(self._store, events, lock, self._worker, clock, lockouts, self._panel)
+        self._admission = Admission(
+            self._store, events, lock, self._worker, clock, lockouts, self._panel, settings.door.fob_needs_pin
+        )
         self._visits: VisitRunner = VisitRunner(inbox, self.sensors, self._worker, self._admission, settings)
-        self._keypads = keypads(settings.keypad, self._store, events, self._admission, self._visits)
-        host = Host(self._store, self._worker, SensorLender((self._desk or self.sensors).reserve), self._scheduler)
+        self._keypads = keypads(settings, self._store, events, self._admission, self._visits)
+        lender = SensorLender((self._desk or self.sensors).reserve)
+        host = Host(self._store, self._worker, lender, self._scheduler, unknown_fobs=self._admission.unknown_fobs)
         self._server = Server(folder, partial(Service, host))
 
     def start(self) -> None:
@@ -104,6 +107,7 @@ class EntrySystem:
 
     def _status(self) -> DaemonStatus:
         panel, asking = self._panel, self._visits.asking
+        idle = {"camera": self.sensors.camera_unused, "recognition": None if self._worker.ready else "starting"}
         return DaemonStatus(
             running=True,
             ready=self._worker.ready and self.sensors.reader.working,
@@ -115,10 +119,12 @@ class EntrySystem:
             enrolling=self.sensors.reserved,
             lockout_seconds=round(self._admission.lockouts.wait(), 1),
             alarms=self._events.alarms,
-            idle={"camera": self.sensors.camera_unused, "recognition": None if self._worker.ready else "starting"},
+            idle=idle | ({"reader": self.sensors.reader_unused} if self.sensors.reader_unused else {}),
             traits=self.sensors.sources.auxiliary,
             substitutes=self._alternatives,
-            keypad=self._takes_pins,
+            keypad=self._settings.takes_codes,
+            fob_reader=self._settings.takes_fobs,
+            fob_needs_pin=self._settings.door.fob_needs_pin,
             panel=("pairing" if panel.pairing else "secure" if panel.secure else "down") if panel else None,
             pid=os.getpid(),
             worker_pid=self._worker.process.pid if self._worker.process else None,

@@ -5,18 +5,18 @@ from __future__ import annotations
 import math
 import select
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from device import settings
 from device.access import claim
 from device.access.guessing import Allowance, FobAllowance, LogBudget
 from device.daemon.admission import Admission
 from device.daemon.event_writer import EventWriter
 from device.daemon.visit_runner import VisitRunner
 from device.schema.events import EventDetail, Kind
+from device.sensors.keypads import KeypadDevice, keypad_devices
+from device.settings import Settings
 from device.store.store import Store
-from firmware_bridge.base import Cue, HardwareError, KeyEntry, Keypad
-from firmware_bridge.keypad import UsbKeypad
+from firmware_bridge.base import Cue, HardwareError, KeyEntry
 
 POLL_SECONDS = 1.0
 HOLD_SECONDS = 6.0
@@ -29,32 +29,31 @@ class KeypadHandler:
 
     def __init__(
         self,
-        keypad: Keypad,
-        kinds: Sequence[str],
-        tell_by_speed: bool,
-        store: Store,
+        device: KeypadDevice,
+        allowances: Mapping[str, Allowance],
         events: EventWriter,
         admission: Admission,
         visits: VisitRunner,
     ) -> None:
-        self._keypad = keypad
-        self._kinds = kinds
-        self._tell_by_speed = tell_by_speed and len(kinds) > 1
+        self._name, self._keypad, self._kinds = device.name, device.driver, device.kinds
+        self._tell_by_speed = device.tells_apart and len(device.kinds) > 1
         self._events = events
         self._admission = admission
         self._visits = visits
-        now = time.monotonic()
-        self._allowances = {kind: ALLOWANCES[kind](store.database.fact(f"wrong {kind}s") or 0, now) for kind in kinds}
+        self._allowances = {kind: allowances[kind] for kind in device.kinds}
         self._log_budget = LogBudget()
 
     def run(self) -> None:
         while True:
             for entry in self._entries():
                 kinds = ["fob" if entry.at_machine_speed else "code"] if self._tell_by_speed else self._kinds
-                self._visits.answer(self._claim(entry.text, kinds) or self._judge(entry.text, kinds))
+                cue = self._admission.take_fob_pin(entry) if "code" in kinds else None
+                self._visits.answer(cue or self._claim(entry.text, kinds) or self._judge(entry, kinds))
+            self._admission.review_awaited_pin()
             self._review_guessing()
             descriptor = self._keypad.fileno()
-            select.select([] if descriptor is None else [descriptor], [], [], POLL_SECONDS)
+            seconds = min(max((self._keypad.deadline() or math.inf) - time.monotonic(), 0), POLL_SECONDS)
+            select.select([] if descriptor is None else [descriptor], [], [], seconds)
 
     def _claim(self, entry: str, kinds: Sequence[str]) -> Cue | None:
         """Takes a member number or a PIN, if this is one. The PIN is judged with the touch that follows it."""
@@ -66,7 +65,9 @@ class KeypadHandler:
             self._note(Kind.PIN_TYPED, ["pin"], "a member number and a PIN were typed")
         return None if typed is None else Cue.TOUCH_AGAIN if typed.pin else Cue.WAIT
 
-    def _judge(self, entry: str, kinds: Sequence[str]) -> Cue:
+    def _judge(self, entry: KeyEntry, kinds: Sequence[str]) -> Cue:
+        if "fob" in kinds and (entry.at_machine_speed or "code" not in kinds):  # A mistyped code is not to be kept.
+            self._admission.note_if_unknown(entry, self._allowances["fob"])
         waits = {kind: self._allowances[kind].wait(time.monotonic()) for kind in kinds}
         if 0 < waits.get("fob", 0) <= HOLD_SECONDS:
             self._visits.answer(Cue.WAIT)
@@ -76,7 +77,8 @@ class KeypadHandler:
             reason = f"too many wrong entries; the next try is in {math.ceil(min(waits.values()))} s"
             self._note(Kind.LOCKED_OUT, kinds, reason)
             return Cue.TOO_SOON
-        if all(allowance.has_seen(entry) for allowance in judged.values()) and not self._admission.knows(entry, kinds):
+        tried_before = all(allowance.has_seen(entry) for allowance in judged.values())
+        if tried_before and not self._admission.knows(entry, kinds):
             self._note(Kind.REFUSED, kinds, f"no such {' or '.join(kinds)}")
             return Cue.REFUSED
         return self._admission.present(entry, judged)
@@ -93,7 +95,7 @@ class KeypadHandler:
             entries = self._keypad.entries()
         except HardwareError as error:
             fault = str(error)
-        self._events.alarm("keypad" if "code" in self._kinds else "fob-reader", fault)
+        self._events.alarm(self._name, fault)
         return entries
 
     def _review_guessing(self) -> None:
@@ -106,13 +108,9 @@ class KeypadHandler:
 
 
 def keypads(
-    chosen: settings.Keypad, store: Store, events: EventWriter, admission: Admission, visits: VisitRunner
+    settings: Settings, store: Store, events: EventWriter, admission: Admission, visits: VisitRunner
 ) -> list[KeypadHandler]:
-    devices: dict[str, list[str]] = {}
-    for kind, path in (("code", chosen.codes), ("fob", chosen.fobs)):
-        if path:
-            devices.setdefault(path, []).append(kind)
-    return [
-        KeypadHandler(UsbKeypad(path), kinds, chosen.tell_by_speed, store, events, admission, visits)
-        for path, kinds in devices.items()
-    ]
+    """The devices share their limits on wrong entries, so a second keypad gives a guesser no more tries."""
+    now = time.monotonic()
+    allowances = {kind: limit(store.database.fact(f"wrong {kind}s") or 0, now) for kind, limit in ALLOWANCES.items()}
+    return [KeypadHandler(device, allowances, events, admission, visits) for device in keypad_devices(settings)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
 import queue
 import select
@@ -12,11 +13,14 @@ from collections.abc import Callable
 from device.access.buzzer import Beeps, Buzzer, Sound
 from device.access.door import Alarm, Contacts, Door, DoorEvent, Grant, Mode, Note, Strike, Tick
 from device.daemon.event_writer import EventWriter
+from device.schema.events import Kind
 from device.settings import Settings
 from firmware_bridge.base import Cue, Input, Output, Pins
 
 FIELDS = {Input.EXIT: "exit_pressed", Input.DOOR: "door_open", Input.TAMPER: "tamper", Input.FIRE: "fire"}
 BEAT_SECONDS = 1.0
+DOORBELL_SECONDS = 10.0
+"""Presses this soon after a ring are part of it, so that nobody can flood the log or a phone from the street."""
 
 
 class LockController:
@@ -30,6 +34,7 @@ class LockController:
         self._inbox: queue.SimpleQueue[Grant | Mode | Sound | Beeps] = queue.SimpleQueue()
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._running = True
+        self._rung_at = -math.inf
         self.door = Door(
             pulse=settings.door.unlock_seconds,
             held_open=settings.door.held_open_seconds,
@@ -69,6 +74,9 @@ class LockController:
         for name, value in self._pins.changes():
             if name in FIELDS:
                 self._step(dataclasses.replace(self.door.contacts, **{FIELDS[name]: value}))
+            elif name is Input.DOORBELL and value and time.monotonic() >= self._rung_at + DOORBELL_SECONDS:
+                self._rung_at = time.monotonic()
+                self._events.note(Kind.DOORBELL)
 
     def _read_inbox(self) -> None:
         os.eventfd_read(self._bell)

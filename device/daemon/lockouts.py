@@ -12,6 +12,7 @@ from device.schema.samples import FINGER
 from device.store.database import Database
 
 GUESSING = "many tries in a row have been refused, so for a while only very good matches are let in"
+PIN_GUESSING = "many wrong PINs were typed after one fob, which may be lost or copied; the log says whose it is"
 
 
 class Lockouts:
@@ -34,7 +35,9 @@ class Lockouts:
 
     def alarms(self) -> dict[str, str | None]:
         now = time.monotonic()
-        return {f"{trait}-guessing": GUESSING if one.alarming(now) else None for trait, one in self._by_trait.items()}
+        alarms = {f"{trait}-guessing": GUESSING if one.alarming(now) else None for trait, one in self._by_trait.items()}
+        pins = [one for fact, one in self._by_fact.copy().items() if fact.startswith("fob ")]
+        return alarms | {"fob-pin-guessing": PIN_GUESSING if any(one.alarming(now) for one in pins) else None}
 
     def count(self, options: AttemptOptions, verdict: Verdict) -> None:
         """Counts a finished visit that was not accepted. Even a look at part of a touch is a try."""
@@ -50,12 +53,24 @@ class Lockouts:
         """Stores the counts. A grant clears the count, except during a delay, where that would help a guesser."""
         fact = _fact(options.primary or FINGER)
         if granted and options.strictness == 1:
-            lockout, failures = self._by_fact[fact], self._by_fact[fact].failures
-            # A grant that cannot be logged is not given, so it must not clear the count either.
-            self._database.on_rollback(lambda: setattr(lockout, "failures", failures))
-            lockout.succeeded()
+            self._clear(self._by_fact[fact])
         for name in (fact, *([_pin_fact(options.claimed)] if options.claimed else [])):
             self._database.set_fact(name, self._by_fact[name].failures)
+
+    def may_try_fob_pin(self, person: str) -> bool:
+        return not self._stored(f"fob {_pin_fact(person)}").wait(time.monotonic())
+
+    def save_fob_pin(self, person: str, right: bool) -> None:
+        """Counts for each person, so only someone who has their fob can use up their tries."""
+        lockout = self._stored(fact := f"fob {_pin_fact(person)}")
+        self._clear(lockout) if right else lockout.failed(time.monotonic())
+        self._database.set_fact(fact, lockout.failures)
+
+    def _clear(self, lockout: Lockout) -> None:
+        """A grant that cannot be logged is not given, so it must not clear the count either."""
+        failures = lockout.failures
+        self._database.on_rollback(lambda: setattr(lockout, "failures", failures))
+        lockout.succeeded()
 
     def _stored(self, fact: str) -> Lockout:
         if fact not in self._by_fact:

@@ -15,6 +15,7 @@ from device.daemon.lock_controller import LockController
 from device.errors import DoorvaultError
 from device.schema.door import DaemonStatus
 from device.schema.events import EventDetail, Kind
+from device.service.erasure import erase_past_visitors
 from device.settings import Settings
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
@@ -120,6 +121,8 @@ class ModeScheduler:
             return Mode(lockdown=rules.lockdown)
         self._store.save_pending_lockings()
         self.clock.keep()
+        self._store.rules.settle_day(rules, now, self.clock.zone)
+        erase_past_visitors(self._store, now)
         reason = None if self._panel else held_open(rules, now, self.clock.zone)
         if not reason:
             self._end_hold()

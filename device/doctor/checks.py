@@ -22,6 +22,7 @@ from device.rpc.client import dial
 from device.schema.door import Status
 from device.schema.samples import primary_trait
 from device.schema.strength import attack_time
+from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
 from device.sensors.sources import make_camera
 from device.service.connect import remote_service
@@ -34,9 +35,9 @@ from firmware_bridge import clock
 from firmware_bridge.base import HardwareError
 from firmware_bridge.ef01.link import FAST_BAUD
 from firmware_bridge.ef01.reader import Ef01Reader
-from firmware_bridge.keypad import UsbKeypad
 
 CAMERA_SECONDS = 10.0
+NO_READER = "none is set, so the door takes no fingerprints"
 BAUDS = {getattr(termios, f"B{baud}"): baud for baud in (9600, 19200, 38400, 57600, FAST_BAUD)}
 
 
@@ -74,6 +75,10 @@ def examine(folder: Folder) -> Iterator[Finding]:
     yield Finding("settings", "ok", str(folder.settings))
     yield attempt("models", partial(_models, folder, settings))
     yield attempt("boot", partial(_boot, settings))
+    if settings.door.fob_needs_pin and not settings.takes_codes:
+        yield Finding("fob-pin", "fail", "fob_needs_pin is set, but the settings name no keypad, so no fob is let in")
+    if settings.reader.kind == "none" and not (settings.takes_fobs or settings.takes_codes or settings.traits):
+        yield Finding("ways-in", "warn", "there is no sensor, keypad or fob reader: name one in [keypad] or [wiegand]")
     yield from _hardware(folder, settings)
 
 
@@ -192,8 +197,8 @@ def _hardware(folder: Folder, settings: Settings) -> Iterator[Finding]:
         yield attempt("gpio", partial(_gpio, settings))
         yield attempt("reader", partial(_try_reader, settings))
         yield attempt("camera", partial(try_camera, settings.camera))
-        for name, path in keypads(settings).items():
-            yield attempt(name, partial(_keypad, path))
+        for keypad in keypad_devices(settings):
+            yield attempt(keypad.name, partial(_keypad, keypad))
         for name, camera in _auxiliary_cameras(settings).items():
             yield attempt(name, partial(try_camera, camera))
 
@@ -208,18 +213,12 @@ def _as_the_daemon_says(status: Status, settings: Settings) -> Iterator[Finding]
     if status.ready and "reader" not in alarms:
         yield attempt("reader", partial(_reader_in_use, settings))
     fitted = ["camera"] * (settings.camera.kind != "none") + ["panel"] * bool(settings.panel)
-    for name in (*fitted, *keypads(settings), *_auxiliary_cameras(settings)):
+    for name in (*fitted, *(keypad.name for keypad in keypad_devices(settings)), *_auxiliary_cameras(settings)):
         if name not in alarms:
             yield Finding(name, "ok", "the daemon reports no fault")
     for name, cause in alarms.items():
         if name != "clock":  # It has a check of its own.
             yield Finding(name, "fail", f"{cause} (docs/guide/troubleshooting.md lists the alarms)")
-
-
-def keypads(settings: Settings) -> dict[str, str]:
-    """Paths, by the name of their alarm."""
-    paths = {"keypad": settings.keypad.codes, "fob-reader": settings.keypad.fobs}
-    return {name: path for name, path in paths.items() if path}
 
 
 def _auxiliary_cameras(settings: Settings) -> dict[str, Camera]:
@@ -234,6 +233,8 @@ def _gpio(settings: Settings) -> str:
 
 
 def _try_reader(settings: Settings) -> str:
+    if settings.reader.kind == "none":
+        return NO_READER
     with closing(make_reader(settings, None)) as reader:
         reader.open()
         return _speed(reader.port, reader.baud) if isinstance(reader, Ef01Reader) else "the USB reader opens"
@@ -242,7 +243,7 @@ def _try_reader(settings: Settings) -> str:
 def _reader_in_use(settings: Settings) -> str:
     """A port's speed can be read without a byte being taken from the daemon."""
     if settings.reader.kind != "uart":
-        return "the daemon reports no fault"
+        return NO_READER if settings.reader.kind == "none" else "the daemon reports no fault"
     port = os.open(settings.reader.port, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
     try:
         return _speed(settings.reader.port, BAUDS.get(termios.tcgetattr(port)[5]))
@@ -261,14 +262,14 @@ def _speed(port: str, baud: int | None) -> str:
 
 def try_camera(settings: Camera) -> str:
     if not (camera := make_camera(settings)):
-        return "none is set, so the door uses fingers alone"
+        return "none is set, so the door uses no faces"
     with closing(camera):
         camera.open()
         height, width = camera.frame(CAMERA_SECONDS).shape[:2]
     return f"it gives {width}×{height} frames"
 
 
-def _keypad(path: str) -> str:
-    with closing(UsbKeypad(path)) as keypad:
+def _keypad(device: KeypadDevice) -> str:
+    with closing(device.driver) as keypad:
         keypad.open()
-    return f"{path} opens"
+    return f"{device.place} opens"

@@ -10,13 +10,13 @@ from functools import partial
 import click
 
 from device.command_line import tell
-from device.doctor.checks import Advice, Finding, attempt, keypads, try_camera
+from device.doctor.checks import Advice, Finding, attempt, try_camera
 from device.errors import DoorvaultError
+from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
 from device.settings import Settings, read_settings
 from device.store.folder import Folder
 from firmware_bridge.base import Cue, Input, Output, Pins
-from firmware_bridge.keypad import UsbKeypad
 
 POLL_SECONDS = 0.02
 OUTPUTS = {  # The question for when it is off, and for when it has been on.
@@ -30,6 +30,7 @@ INPUTS = {  # How to put it at rest, and how to work it.
     Input.TAMPER: ("Close the case", "Open the case"),
     Input.FIRE: ("Close the fire loop", "Open the fire loop at this controller's terminal"),
     Input.TOUCH: ("Take your finger off the sensor", "Touch the sensor"),
+    Input.DOORBELL: ("Let go of the doorbell", "Ring the doorbell"),
 }
 
 
@@ -48,10 +49,11 @@ def walk(folder: Folder, patience: float) -> Iterator[Finding]:
         for name in Input:
             if getattr(settings.pins, name):
                 yield attempt(name, partial(steps.input, name))
-        yield attempt("reader", steps.reader)
+        if settings.reader.kind != "none":
+            yield attempt("reader", steps.reader)
         yield attempt("camera", partial(try_camera, settings.camera))
-        for keypad, path in keypads(settings).items():
-            yield attempt(keypad, partial(steps.keypad, keypad, path))
+        for keypad in keypad_devices(settings):
+            yield attempt(keypad.name, partial(steps.keypad, keypad))
 
 
 class Steps:
@@ -101,12 +103,16 @@ class Steps:
             reader.signal(Cue.IDLE)
         return f"a {image.shape[1]}×{image.shape[0]} image came in {seconds:.1f} s"
 
-    def keypad(self, name: str, path: str) -> str:
-        with closing(UsbKeypad(path)) as keypad:
+    def keypad(self, device: KeypadDevice) -> str:
+        wiegand = device.name == "wiegand"
+        requests = {"code": f"Type some digits and {'#' if wiegand else 'Enter'}", "fob": "Present a fob"}
+        remedy = "check the ground, and that D0 and D1 are not swapped" if wiegand else "try the device's other path"
+        with closing(device.driver) as keypad:
             keypad.open()
-            if not self._wait("Type some digits and Enter" if name == "keypad" else "Present a fob", keypad.entries):
-                raise DoorvaultError(f"nothing ending in Enter came from {path}: try the device's other path")
-        return f"{path} works"
+            for kind in device.kinds:
+                if not self._wait(requests[kind], keypad.entries):
+                    raise DoorvaultError(f"no {kind} came from {device.place}: {remedy}")
+        return f"{device.place} works"
 
     def _wait(self, request: str, done: Callable[[], object]) -> bool:
         tell(f"{request}.")

@@ -31,6 +31,7 @@ ALARMS = (
     "lockdown",
     "code-guessing",
     "fob-guessing",
+    "fob-pin-guessing",
     "finger-guessing",
 )
 FAULTS = (
@@ -40,6 +41,7 @@ FAULTS = (
     "camera",
     "keypad",
     "fob-reader",
+    "wiegand",
     "panel",
     "recognition",
     "records",

@@ -62,6 +62,14 @@ class Reason(StrEnum):
     HOLIDAYS_DAMAGED = "holidays-damaged", "the person has set hours, and the list of holidays is damaged"
     OUTSIDE_HOURS = "outside-hours", "outside the person's hours"
     HOLIDAY = "holiday", "outside the person's hours, on a holiday"
+    VISITOR_EARLY = "visitor-early", "the visitor's pass has not begun"
+    VISITOR_LATE = "visitor-late", "the visitor's pass has ended"
+    VISITOR_USED_UP = "visitor-used-up", "the visitor's code has no uses left"
+    VISITOR_TIME_UNKNOWN = "visitor-time-unknown", "the person is a visitor, and the time is unknown"
+    FOB_PIN_NOT_SET = "fob-pin-not-set", "this door asks for a PIN with a fob, and the person has none"
+    FOB_PIN_MISSING = "fob-pin-missing", "no PIN was typed after the fob"
+    FOB_PIN_WRONG = "fob-pin-wrong", "the fob's PIN was wrong"
+    FOB_PIN_TOO_SOON = "fob-pin-too-soon", "too many wrong PINs were typed with this person's fob"
 
 
 def in_words(reason: Reason | str | None) -> str | None:

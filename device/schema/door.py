@@ -8,6 +8,9 @@ from pydantic import Field
 
 from device.schema.message import Message
 
+OpenHoursState = Literal["open", "waiting", "ended"]
+"""Within the open hours: the door stands open, it waits for a keyholder, or "lock now" has ended them for today."""
+
 
 class Status(Message):
     """What the daemon is doing now. While no daemon runs, only `running` is given."""
@@ -30,6 +33,8 @@ class Status(Message):
     substitutes: list[str] = Field(default_factory=list)
     """Those of them that can open a vault in place of a finger."""
     keypad: bool = False
+    fob_reader: bool = False
+    fob_needs_pin: bool = False
     panel: Literal["pairing", "secure", "down"] | None = None
 
 
@@ -48,6 +53,10 @@ class LockMode(Message):
     held_open: str | None
     """Why the door stands unlocked, if it does."""
     open_hours: str
+    open_hours_state: OpenHoursState | None = None
+    """Null outside the open hours."""
+    keyholders: list[str] | None = None
+    """The groups whose members start the open hours. Null if the clock starts them; empty if the groups are gone."""
     unsaved: list[str]
     """Commands to lock that are in force, but that the disk has refused so far."""
     time: str | None

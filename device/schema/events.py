@@ -68,6 +68,8 @@ class Kind(StrEnum):
     CONSENT_ENDED = "consent-ended", Topic.PEOPLE
     FOB_ISSUED = "fob-issued", Topic.PEOPLE
     FOB_WITHDRAWN = "fob-withdrawn", Topic.PEOPLE
+    FOB_PIN_ISSUED = "fob-pin-issued", Topic.PEOPLE
+    FOB_PIN_WITHDRAWN = "fob-pin-withdrawn", Topic.PEOPLE
     CODE_ISSUED = "code-issued", Topic.PEOPLE
     CODE_WITHDRAWN = "code-withdrawn", Topic.PEOPLE
     FACE_WITHDRAWN = "face-withdrawn", Topic.PEOPLE

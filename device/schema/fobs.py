@@ -28,3 +28,11 @@ class FobInfo(Message):
     ending: str | None
     """The last two characters of the number as it was given. Version 0.1.0 did not record this, or the time."""
     issued: float | None
+
+
+class PresentedFob(Message):
+    """An unknown fob that was held to the door's reader in the last two minutes."""
+
+    id: str
+    ending: str
+    seconds_ago: int

@@ -35,7 +35,9 @@ class PersonInfo(Message):
     groups: list[str]
     fob: bool
     fobs: list[FobInfo] = Field(default_factory=list)
+    fob_pin: bool = False
     code: bool
+    visitor: bool = False
     needs_pin: bool
     """A palm opens their vault without a PIN, as version 0.1.0 allowed."""
     old_vault: bool = False

@@ -16,7 +16,7 @@ from device.sensors.reader import ReaderThread, Sink
 from device.sensors.sources import STOP_SECONDS, TraitSources
 from device.settings import Pin, Settings
 from device.store.folder import Folder
-from firmware_bridge.base import Cue, FingerReader, Input, Line, Output, Pins
+from firmware_bridge.base import Cue, FingerReader, Input, Line, NoReader, Output, Pins
 from firmware_bridge.ef01.reader import Ef01Reader
 from firmware_bridge.fprint import UsbReader
 from firmware_bridge.gpio import GpioPins
@@ -40,6 +40,7 @@ class Sensors:
         """Without a daemon there are no pins, door, alarms or buzzer. A desk borrows the door's `auxiliary` traits."""
         self._folder = folder
         self._fingers = ["finger", "finger2"] if settings.recognition.profile == "strict" else ["finger"]
+        self.reader_unused = "there is none in the settings" if settings.reader.kind == "none" else None
         self._pins = pins
         self._door = door
         self._sound = sound
@@ -111,6 +112,8 @@ class Sensors:
     def capture(self, trait: str, seconds: int = 20) -> Sample:
         """Waits that long for a new touch, or takes a picture or a clip."""
         touch = trait in (*FINGERS, DURESS)
+        if touch and self.reader_unused:
+            raise DoorvaultError("this door has no fingerprint sensor; issue a fob or a code instead")
         self._auxiliary.enrolling |= trait in self._auxiliary.auxiliary
         self.light(not touch)
         self.show(Cue.TOUCH_AGAIN if touch else Cue.LOOK)
@@ -152,6 +155,8 @@ class Sensors:
 
 def make_reader(settings: Settings, pins: Pins | None) -> FingerReader:
     reader = settings.reader
+    if reader.kind == "none":
+        return NoReader()
     if reader.kind == "libfprint":
         return UsbReader(dpi=reader.dpi)
     touch = functools.partial(pins.get, Input.TOUCH) if pins and settings.pins.touch else None

@@ -23,8 +23,11 @@ def authorise(
         return Reason.RECORD_CHANGED
     if person.damaged:
         return Reason.PROFILE_DAMAGED
-    if refusal := obstacle or rules.refusal(person, store.rules.read(), clock.now(), clock.zone):
+    used = store.people.uses(person.id) if person.visit else 0
+    if refusal := obstacle or rules.refusal(person, store.rules.read(), clock.now(), clock.zone, used):
         return refusal
+    if person.visit:
+        store.people.count_use(person.id)
     if verdict and verdict.record:
         store.people.set_record(person.id, verdict.record)
         # An upgrade replaces the record and the profile in the caller's one transaction, so a crash leaves both old.

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from device.access.unknown_fobs import UnknownFobs
 from device.errors import NotFound
 from device.rpc.operations import Caller
 from device.schema.door import DaemonStatus
@@ -66,6 +67,7 @@ class Host:
     """Keys and logins are tried one at a time, or tries made side by side would all pass the lockout."""
     checked_backup: dict[str, list[bytes]] = field(default_factory=dict)
     """The one uploaded backup that awaits its confirmation, under the token that confirms it."""
+    unknown_fobs: UnknownFobs = field(default_factory=UnknownFobs)
 
 
 class ServicePart:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from device.access.rules import held_open
+from device.access.rules import held_open, open_hours_now
 from device.errors import DoorvaultError
 from device.rpc.operations import operation
 from device.schema.door import DaemonStatus, LockMode
@@ -14,6 +14,7 @@ from device.schema.events import Kind
 from device.schema.message import Seen
 from device.service.base import ServicePart
 from device.service.conflicts import conflict
+from device.service.rules import keyholder_names
 from device.settings import read_settings
 from device.store.database import StoreFault
 from device.store.log_reader import Search
@@ -26,6 +27,7 @@ MODE_CHANGES: dict[str, str] = {
     Kind.LOCKDOWN_ENDED: "a lockdown was ended",
     Kind.HOLD_OPEN: "the door was held open",
     Kind.HOLD_OPEN_ENDED: "a hold was ended",
+    Kind.LOCK_NOW: "the door was locked for the day",
 }
 
 
@@ -46,6 +48,8 @@ class LockOperations(ServicePart):
             lockdown=rules.lockdown,
             held_open=held_open(rules, now, clock.zone),
             open_hours=str(rules.open_hours),
+            open_hours_state=open_hours_now(rules, now, clock.zone),
+            keyholders=keyholder_names(rules),
             unsaved=list(self._store.rules.pending.all()),
             time=clock.local(now.time) if now.time else None,
             time_source=now.source,
@@ -100,6 +104,11 @@ class LockOperations(ServicePart):
     def end_hold(self) -> None:
         self._lock("hold-open-ended")
 
+    @operation("enroller")
+    def lock_now(self) -> None:
+        """Ends any hold, and the open hours for the rest of today. People still come in by the usual rules."""
+        self._lock("lock-now")
+
     @operation("owner")
     def lock_down(self) -> None:
         self._lock("lockdown")
@@ -144,6 +153,9 @@ class LockOperations(ServicePart):
             try:
                 with self._changing_rules():
                     self._store.rules.lock(locking)
+                    self._store.rules.settle_day(
+                        self._store.rules.read(), self._door.clock.now(), self._door.clock.zone
+                    )
                     self._log(locking)
             except StoreFault:
                 self._store.rules.pending.add(locking)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import time
+
 from device import names
-from device.access.guessing import new_code
 from device.access.hours import parse_date
 from device.errors import DoorvaultError
 from device.recognition.record import without
@@ -11,9 +12,11 @@ from device.rpc.operations import operation
 from device.schema.events import Kind
 from device.schema.message import Seen
 from device.schema.people import Disclosure, PeoplePage, PersonChanges, PersonInfo, PersonWithRevisions, SavedPerson
-from device.schema.samples import FINGERS, primary_trait
+from device.schema.samples import FINGER, FINGERS, primary_trait
 from device.service.base import ServicePart
+from device.service.codes import with_new_code
 from device.service.conflicts import Stricter, conflict, merge, merge_list
+from device.service.erasure import erase
 from device.service.fobs import with_fob
 from device.service.newcomers import newcomer, similar_names, starting_groups
 from device.service.person_fields import describe, events_for, group_named, with_changes
@@ -88,21 +91,16 @@ class PeopleOperations(ServicePart):
     @operation("owner")
     def revoke(self, person_id: str) -> None:
         with self._store.transaction():
-            self._store.people.erase(self._person(person_id).id)
-            self._store.audit.anonymise(person_id)
-            self._log(Kind.REVOKED)
+            erase(self._store, self._person(person_id).id, self._signed())
         self._recognition.refresh(person_id)
 
     @operation("enroller")
     def issue_code(self, person_id: str, seen: Seen | None = None) -> str:
         """Issues a code in place of any earlier one. This is the only time that it can be read."""
-        people = self._store.people
         with self._store.transaction():
             require_unchanged(self._store, person := self._person(person_id), seen, "code")
-            lengths = [holder.code_digits for holder in people.everyone() if holder.code]
-            while people.holder(code := new_code(lengths)):
-                pass
-            self._save(Kind.CODE_ISSUED, person.changed(code=people.digest(code), code_digits=len(code)))
+            person, code = with_new_code(self._store.people, person)
+            self._save(Kind.CODE_ISSUED, person)
         return code
 
     @operation("enroller")
@@ -114,12 +112,20 @@ class PeopleOperations(ServicePart):
 
     @operation("enroller")
     def withdraw(self, person_id: str, what: str) -> PersonInfo:
-        """Erases a person's "fob", "code" or an auxiliary trait such as "face", and leaves the rest."""
+        """Erases a person's "fob" (all of them), "fob-pin", "code" or an auxiliary trait such as "face".
+
+        "fingerprints" erases their whole biometric record, since the other traits are sealed under the fingers.
+        """
         with self._store.transaction():
             person = self._person(person_id)
             if what in person.traits and what not in (*FINGERS, primary_trait(person.traits)):
                 self._store.people.set_record(person.id, without(self._store.people.record(person.id) or b"", what))
                 person = person.changed(traits=[trait for trait in person.traits if trait != what])
+            elif what == "fingerprints" and FINGER in person.traits:
+                self._store.people.erase_record(person.id)
+                person = person.without_record(time.time())
+            elif what == "fob-pin" and person.fob_pin:
+                person = person.changed(fob_pin=None)
             elif what == "fob" and person.fobs:
                 person = person.changed(fobs=[])
             elif what == "code" and person.code:

@@ -19,6 +19,7 @@ def revisions(store: Store, person: Person) -> dict[str, str]:
     parts = {
         "enrolment": (person.vault, person.traits),
         "fob": [fob.id for fob in person.fobs],
+        "fob PIN": person.fob_pin,
         "code": person.code,
         "suspension": (person.suspended, person.suspended_by_roster, suspension and suspension.seq),
     }

@@ -7,7 +7,7 @@ from collections import Counter
 
 from device import names
 from device.access.hours import parse_date, parse_hours
-from device.access.rules import DEFAULT_GROUP
+from device.access.rules import DEFAULT_GROUP, Rules
 from device.errors import DoorvaultError
 from device.rpc.operations import operation
 from device.schema.door import DeletedGroup, GroupHours, GroupInfo
@@ -16,7 +16,7 @@ from device.schema.message import Seen
 from device.service.base import ServicePart
 from device.service.conflicts import conflict, merge
 from device.service.person_fields import group_named
-from device.store.rulebook import GROUP, HOLIDAYS, OPEN_HOURS
+from device.store.rulebook import GROUP, HOLIDAYS, KEYHOLDERS, OPEN_HOURS
 
 MOST_GROUPS, MOST_HOLIDAYS = 200, 2000
 
@@ -103,6 +103,19 @@ class RuleOperations(ServicePart):
             self._log(Kind.OPEN_HOURS, reason=hours)
         return hours
 
+    @operation("owner")
+    def set_keyholders(self, groups: list[str], seen: Seen | None = None) -> list[str] | None:
+        """Sets the groups whose members start the open hours. With none, the clock starts them."""
+        with self._changing_rules():
+            rules = self._store.rules.read()
+            if seen and seen.get("keyholders", present := keyholder_names(rules)) != present:
+                raise conflict(f"the keyholders, now {', '.join(present or ['none'])}")
+            self._store.rules.put(KEYHOLDERS, sorted({group_named(rules.groups, name) for name in groups}))
+            if (changed := self._store.rules.read()).keyholders != rules.keyholders:
+                self._store.rules.note_keyholder(None)
+            self._log(Kind.KEYHOLDERS, reason=", ".join(keyholder_names(changed) or ["none"]))
+        return keyholder_names(changed)
+
     def _put_group(self, kind: Kind, group_id: str, name: str, hours: str) -> GroupHours:
         name, hours = names.clean(name), str(parse_hours(hours))
         if names.key(name) == "none":
@@ -113,6 +126,12 @@ class RuleOperations(ServicePart):
         self._store.rules.put(GROUP + group_id, [name, hours])
         self._log(kind, reason=f"{name}: {hours}")
         return GroupHours(name=name, hours=hours)
+
+
+def keyholder_names(rules: Rules) -> list[str] | None:
+    """None if the open hours need no keyholder."""
+    existing = sorted(rules.groups[group].name for group in rules.keyholders if group in rules.groups)
+    return existing if rules.keyholders else None
 
 
 def _merge_hours(field: str, wanted: str, seen: Seen | None, present: str) -> str:

@@ -8,6 +8,7 @@ from device.rpc.operations import Caller, Role, operation
 from device.service.backups import BackupOperations
 from device.service.base import Host
 from device.service.enrolment.operations import EnrolmentOperations
+from device.service.fob_operations import FobOperations
 from device.service.keys import KeyOperations
 from device.service.lock import LockOperations
 from device.service.log import LogOperations
@@ -15,6 +16,7 @@ from device.service.people import PeopleOperations
 from device.service.policy import PolicyOperations
 from device.service.roster import RosterOperations
 from device.service.rules import RuleOperations
+from device.service.visitors import VisitorOperations
 
 
 class Service:
@@ -22,6 +24,8 @@ class Service:
 
     people: PeopleOperations
     enrolment: EnrolmentOperations
+    fobs: FobOperations
+    visitors: VisitorOperations
     roster: RosterOperations
     rules: RuleOperations
     lock: LockOperations
@@ -34,6 +38,8 @@ class Service:
         self._caller = caller
         self.people = PeopleOperations(host, caller)
         self.enrolment = EnrolmentOperations(host, caller)
+        self.fobs = FobOperations(host, caller)
+        self.visitors = VisitorOperations(host, caller)
         self.roster = RosterOperations(host, caller)
         self.rules = RuleOperations(host, caller)
         self.lock = LockOperations(host, caller)

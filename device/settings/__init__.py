@@ -5,7 +5,7 @@ from __future__ import annotations
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, ValidationError, field_validator, model_validator
@@ -32,7 +32,7 @@ class Recognition(Section):
 class Reader(Section):
     """The fingerprint sensor, and how it is connected."""
 
-    kind: Literal["uart", "libfprint"] = "uart"
+    kind: Literal["uart", "libfprint", "none"] = "uart"
     port: str = "/dev/ttyAMA0"
     dpi: int = Field(default=500, ge=300, le=1000)
     password: int = Field(default=0, ge=0, lt=2**32, repr=False)
@@ -86,6 +86,15 @@ class Keypad(Section):
     tell_by_speed: bool = True
 
 
+class Wiegand(Section):
+    """A Wiegand reader on two GPIO lines."""
+
+    d0: int = Field(ge=0, le=511)
+    d1: int = Field(ge=0, le=511)
+    keypad: bool = False
+    inverted: bool = False
+
+
 class Door(Section):
     """The door's time zone, its timings and how its lock behaves."""
 
@@ -95,6 +104,7 @@ class Door(Section):
     touch_seconds: float = Field(default=8, ge=0.5, le=30)
     held_open_seconds: float = Field(default=30, ge=1, le=86_400)
     forced_open_alarm: bool = True
+    fob_needs_pin: bool = False
     fire_action: Literal["unlock", "lock", "alarm"] | None = None
 
     @field_validator("time_zone")
@@ -149,6 +159,7 @@ class Pins(Section):
     light: Pin | None = None
     exit: Button | None = None
     touch: Button | None = None
+    doorbell: Button | None = None
     door: Loop | None = None
     tamper: Loop | None = None
     fire: Loop | None = None
@@ -173,12 +184,31 @@ class Settings(Section):
     traits: dict[str, Source] = Field(default_factory=dict)
     panel: Panel | None = None
     keypad: Keypad = Keypad()
+    wiegand: Wiegand | None = None
     door: Door = Door()
     lockout: Lockout = Lockout()
     log: Log = Log()
     mqtt: Mqtt | None = None
     metrics: Metrics | None = None
     pins: Pins
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_camera_without_a_use(cls, document: Any) -> Any:
+        """A face only ever supports another trait, so a door for fobs and codes alone must not miss its camera."""
+        reader = document.get("reader") if isinstance(document, dict) else None
+        if isinstance(reader, dict) and reader.get("kind") == "none" and not document.get("traits"):
+            return document | {"camera": {"kind": "none"}}
+        return document
+
+    @model_validator(mode="after")
+    def _wiegand_has_its_own_lines(self) -> Self:
+        if self.wiegand:
+            jobs = {pin.gpio: f"pins.{name}" for name, pin in self.pins if isinstance(pin, Pin)}
+            for name, gpio in (("wiegand.d0", self.wiegand.d0), ("wiegand.d1", self.wiegand.d1)):
+                if jobs.setdefault(gpio, name) != name:
+                    raise ValueError(f"{jobs[gpio]} and {name} are both on GPIO {gpio}")
+        return self
 
     @model_validator(mode="after")
     def _fire_action_is_chosen(self) -> Self:
@@ -214,12 +244,22 @@ class Settings(Section):
     def _desk_has_its_own(self) -> Self:
         if self.desk:
             reader, camera = self.desk.reader, self.desk.camera
+            if reader.kind == "none":
+                raise ValueError("[desk.reader] needs a fingerprint sensor; without one, leave the desk out")
             if reader.kind == self.reader.kind and (reader.kind == "libfprint" or reader.port == self.reader.port):
                 raise ValueError("[desk.reader] is the door's own reader; give another port or kind")
             which = "device" if camera.kind == "usb" else "index"
             if camera.kind == self.camera.kind != "none" and getattr(camera, which) == getattr(self.camera, which):
                 raise ValueError(f"[desk.camera] is the door's own camera; give another {which}")
         return self
+
+    @property
+    def takes_codes(self) -> bool:
+        return bool(self.keypad.codes or (self.wiegand and self.wiegand.keypad))
+
+    @property
+    def takes_fobs(self) -> bool:
+        return bool(self.keypad.fobs or self.wiegand)
 
     def at_desk(self) -> Self | None:
         """These settings with the desk's sensors in place of the door's, if there is a desk."""

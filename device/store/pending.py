@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-Locking = Literal["lockdown", "hold-open-ended"]
+Locking = Literal["lockdown", "hold-open-ended", "lock-now"]
 """Each is named after the event that records it."""
-LOCKINGS: tuple[Locking, ...] = ("lockdown", "hold-open-ended")
+LOCKINGS: tuple[Locking, ...] = ("lockdown", "hold-open-ended", "lock-now")
 
 
 class PendingLockings:

@@ -30,6 +30,8 @@ ROSTER_USED = "roster used"
 """The name of the stored fact that a roster has been applied to this door."""
 MARKED_BY_ROSTER = "marked suspended by the roster"
 """The name of a stored fact: the IDs of those whom a roster's `suspended` column suspended, separated by spaces."""
+USES = "uses of "
+"""With a visitor's ID, the name of the stored fact that counts their entries at this door."""
 
 
 class Fob(Stored):
@@ -50,6 +52,15 @@ def stored_fobs(profile: dict[str, Any]) -> list[Fob]:
     """The fobs in a stored profile. Version 0.1.0 stored one, as `fob`: the hash of its characters."""
     earlier = [Fob(characters=profile["fob"])] if profile.get("fob") else []
     return [*earlier, *map(Fob.model_validate, profile.get("fobs") or ())]
+
+
+class VisitorPass(Stored):
+    """When, and how often, a visitor may come in. Times are Unix times."""
+
+    starts: float | None = None
+    ends: float
+    uses: int | None = None
+    """At each door, which does its own counting. None for no limit."""
 
 
 class Person(Stored):
@@ -73,6 +84,12 @@ class Person(Stored):
     member: str | None = None
     consent: Consent | None = None
     fobs: list[Fob] = Field(default_factory=list)
+    fob_pin: bytes | None = None
+    """A keyed hash of the PIN that some doors ask for after a fob. It has nothing to do with the vault's PIN."""
+    visit: VisitorPass | None = None
+    """Only a visitor has one. It takes the place of groups and dates, and the visitor is erased when it ends."""
+    doors: list[str] = Field(default_factory=list)
+    """On a site, the names of the doors that a visitor may use. A single door ignores it."""
     code: bytes | None = None
     """A keyed hash."""
     code_digits: int = 0
@@ -82,6 +99,8 @@ class Person(Stored):
     """Differs after each enrolment, so that a restore can tell an old record from the present one."""
     vault_bits: int | None = None
     """The estimated strength of their record, if it has a sketch lock."""
+    fingerprints_withdrawn: float | None = None
+    """When their record was last erased while they stayed, so that a restore does not bring it back."""
     damaged: bool = False
     """The profile would not unseal. The ID stands in for the name, so that the person can still be revoked."""
 
@@ -97,6 +116,10 @@ class Person(Stored):
         """The keyed hashes of their fobs and their code."""
         digests = (self.code, *(digest for fob in self.fobs for digest in (fob.number, fob.characters)))
         return set(filter(None, digests))
+
+    def without_record(self, at: float) -> Person:
+        """The person once their fingerprints are withdrawn. All else in the record was sealed under those."""
+        return self.changed(traits=[], pin=False, vault=None, vault_bits=None, consent=None, fingerprints_withdrawn=at)
 
     @property
     def old_vault(self) -> bool:
@@ -121,6 +144,17 @@ class People:
         with self._database.exclusive():
             return self._by_name().get(names.key(name))
 
+    def visitors(self) -> list[Person]:
+        with self._database.exclusive():
+            return [person for person in self._by_name().values() if person.visit]
+
+    def uses(self, person_id: str) -> int:
+        """How often this door has let a visitor in."""
+        return int(self._database.fact(USES + person_id) or 0)
+
+    def count_use(self, person_id: str) -> None:
+        self._database.set_fact(USES + person_id, self.uses(person_id) + 1)
+
     def get(self, person_id: str) -> Person | None:
         rows = self._database.run("SELECT id, profile FROM people WHERE id = ?", (person_id,))
         return self._open(*rows[0]) if rows else None
@@ -131,6 +165,10 @@ class People:
 
     def digest(self, entry: str) -> bytes:
         return self._keys.tag("fob or code", entry)
+
+    def pin_digest(self, person_id: str, pin: str) -> bytes:
+        """The hash of a fob's PIN, which differs between two people who have the same PIN."""
+        return self.digest(f"PIN {pin} of {person_id}")
 
     def holder(
         self, entry: str | FobNumber, kinds: Sequence[str] = ("fob", "code"), site: FobFormat | None = None
@@ -156,8 +194,8 @@ class People:
             held = ((person, fob) for person in self._with_digest(digest) for fob in person.fobs)
             return [(person, fob) for person, fob in held if digest in (fob.number, fob.characters)]
 
-        padded = (match for form in (number.padded_forms(site.reader) if site else ()) for match in matching(form))
-        without_number = [(person, fob) for person, fob in padded if fob.number is None]
+        forms = [number.us_keys, *(number.padded_forms(site.reader) if site else ())]
+        without_number = [(person, fob) for form in forms for person, fob in matching(form) if fob.number is None]
         return [*matching(number.by_characters), *matching(number.by_value), *without_number]
 
     def require_distinct(self, person: Person, *, check_number: bool = True) -> None:
@@ -173,6 +211,11 @@ class People:
         """A roster checks all of its member numbers at once, which is much faster than one at a time."""
         if person.damaged:
             raise DoorvaultError(f"the profile of {person.id} is damaged; revoke them and enrol them again")
+        lasting = (person.groups, person.starts, person.ends, person.member, person.traits, person.fobs, person.fob_pin)
+        if person.visit and any(lasting):
+            raise DoorvaultError(
+                f"{person.name} is a visitor, who has only a code and will be erased; revoke them, and add them afresh"
+            )
         old = self.get(person.id)
         self.require_distinct(person, check_number=check_number and person.member != (old and old.member))
         if old and old.ends and old.ends != person.ends and old.ends < date.today().isoformat():
@@ -188,9 +231,13 @@ class People:
 
     def erase(self, person_id: str) -> None:
         self._unindex(person_id)
-        self._database.run("DELETE FROM records WHERE id = ?", (person_id,))
+        self.erase_record(person_id)
+        self._database.run("DELETE FROM facts WHERE name = ?", (USES + person_id,))
         self._database.run("DELETE FROM people WHERE id = ?", (person_id,))
         self._database.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?)", (person_id, time.time()))
+
+    def erase_record(self, person_id: str) -> None:
+        self._database.run("DELETE FROM records WHERE id = ?", (person_id,))
 
     def record(self, person_id: str) -> bytes | None:
         """The person's packed biometric record, if they have one. Raises Damaged."""

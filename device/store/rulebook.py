@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import astuple
+from datetime import datetime, tzinfo
 from typing import Any
 
 import msgpack
 
 from device.access.hours import parse_hours
+from device.access.open_hours import DAY_UNKNOWN, DoorDay, current_day
 from device.access.rules import DEFAULT_GROUP, Group, Hold, Rules
-from device.access.trust import Anchor
+from device.access.trust import SLACK, Anchor, Moment
 from device.schema.fobs import FobFormat
 from device.store.database import Database
 from device.store.keys.derived import Damaged, Keys
 from device.store.pending import Locking, PendingLockings
 
 GROUP, HOLIDAYS, OPEN_HOURS, HOLD, LOCKDOWN = "group ", "holidays", "open hours", "hold-open", "lockdown"
-FOB_FORMAT = "fob format"
+FOB_FORMAT, KEYHOLDERS = "fob format", "keyholders"
+NOBODY = ["nobody"]
+"""A list of keyholders' groups that has no members, so that the open hours never start."""
+KEYHOLDER_CAME, LOCKED_THROUGH = "keyholder came", "open hours locked through"
+"""The names of the facts that make up this door's DoorDay. They are no rules, so a site does not share them."""
 ANCHOR, COUNTED = "trusted time", "counted time"
 AT_FIRST = {GROUP + DEFAULT_GROUP: [DEFAULT_GROUP, "always"], HOLIDAYS: {}, OPEN_HOURS: "never", LOCKDOWN: False}
-STRICTEST = {HOLIDAYS: None, OPEN_HOURS: "never", HOLD: None, LOCKDOWN: True, FOB_FORMAT: None}
+STRICTEST = {HOLIDAYS: None, OPEN_HOURS: "never", HOLD: None, LOCKDOWN: True, FOB_FORMAT: None, KEYHOLDERS: NOBODY}
 
 
 class Rulebook:
@@ -48,7 +54,10 @@ class Rulebook:
         pending = self.pending.all()
         hold = Hold(*values[HOLD]) if values.get(HOLD) and not pending else None
         lockdown = values[LOCKDOWN] or "lockdown" in pending
-        return Rules(groups, values[HOLIDAYS], parse_hours(values[OPEN_HOURS]), hold, lockdown, tuple(damaged))
+        locked_through = DAY_UNKNOWN if "lock-now" in pending else self._database.fact(LOCKED_THROUGH) or 0
+        day = DoorDay(self._database.fact(KEYHOLDER_CAME) or None, locked_through)
+        open_hours, keyholders = parse_hours(values[OPEN_HOURS]), tuple(values.get(KEYHOLDERS, ()))
+        return Rules(groups, values[HOLIDAYS], open_hours, hold, lockdown, tuple(damaged), keyholders, day)
 
     def fob_format(self) -> FobFormat | None:
         """None if it is damaged."""
@@ -59,10 +68,27 @@ class Rulebook:
             return None
 
     def lock(self, locking: Locking) -> None:
-        """Ends any hold-open, and for "lockdown" begins one."""
+        """Ends any hold-open, and for "lockdown" begins one. "lock-now" also ends today's open hours."""
         self.drop(HOLD)
         if locking == "lockdown":
             self.put(LOCKDOWN, True)
+            self.note_keyholder(None)
+        elif locking == "lock-now":
+            self._database.set_fact(LOCKED_THROUGH, DAY_UNKNOWN)
+
+    def note_keyholder(self, came: float | None) -> None:
+        """Records when a keyholder was let in, or with None that the open hours wait for the next one."""
+        self._database.set_fact(KEYHOLDER_CAME, came or 0)
+
+    def settle_day(self, rules: Rules, now: Moment, zone: tzinfo | None) -> None:
+        """Gives a "lock now" its date once that is known, and mends what a clock that ran ahead has recorded."""
+        came = rules.day.keyholder_came
+        if came and (rules.lockdown or (now.source and now.time and came > now.time + SLACK)):
+            self.note_keyholder(None)
+        if now.source and now.time:
+            local = datetime.fromtimestamp(now.time, zone)
+            if rules.day.locked_through > local.toordinal():
+                self._database.set_fact(LOCKED_THROUGH, current_day(rules.open_hours, rules.holidays or {}, local))
 
     def put(self, name: str, value: object) -> None:
         self._database.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (name, self._seal(name, value)))

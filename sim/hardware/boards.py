@@ -6,6 +6,7 @@ import struct
 import threading
 import time
 import uuid
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -16,10 +17,11 @@ import numpy as np
 
 from firmware_bridge.base import Image
 from firmware_bridge.clock import Reading
-from firmware_bridge.keypad import CHARACTERS, ENTER, EV_KEY, EV_SYN
+from firmware_bridge.keypad import ENTER, EV_KEY, EV_SYN, SHIFT, US
 
 EMPTY_SCENE = 110  # the grey of a wall
 HAND_SECONDS_A_KEY, READER_SECONDS_A_KEY = 0.3, 0.016
+FRAME_PAUSE_SECONDS = 0.05
 
 
 class Handle:
@@ -54,7 +56,10 @@ class LineClaim:
     output: bool
     active_low: bool
     pull_up: bool
-    edges: bool
+    rising: bool
+    falling: bool
+    buffered: int
+    """How many edges the kernel keeps for the request. Beyond that, it drops the oldest."""
     debounce: float
     value: bool
 
@@ -70,6 +75,7 @@ class Chip:
         """Time, line and level of every change that was driven."""
         self.levels: dict[int, bool] = {}
         self._grounded: set[int] = set()
+        self._quiet_at = 0.0
         self._claims: dict[int, LineClaim] = {}
         self.mutex = threading.RLock()
 
@@ -104,11 +110,30 @@ class Chip:
     def switch(self, line: int, closed: bool) -> None:
         """Move a switch, and leave it to settle."""
         with self.mutex:
-            watched = self.held(line) and self._claims[line].edges
+            watched = self.held(line) and not self._claims[line].output
             before = watched and self.read(line)
             (self._grounded.add if closed else self._grounded.discard)(line)
-            if watched and self.read(line) != before:
+            if watched and self.read(line) != before and self._reports(line, not before):
                 self._claims[line].handle.push(struct.pack("QH?", time.monotonic_ns(), line, not before))
+
+    def pulses(self, lines: Sequence[int], width: float, interval: float) -> None:
+        """Ground each of these lines in turn, as a Wiegand reader does. The timestamps are spaced; the call is not."""
+        with self.mutex:
+            began = max(time.monotonic(), self._quiet_at)
+            self._quiet_at = began + len(lines) * interval + FRAME_PAUSE_SECONDS
+            edges = [
+                (line, struct.pack("QH?", int((began + place * interval + after) * 1e9), line, rising))
+                for place, line in enumerate(lines)
+                if self.held(line) and width >= self._claims[line].debounce
+                for after, rising in ((0, self._claims[line].active_low), (width, not self._claims[line].active_low))
+                if self._reports(line, rising)
+            ]
+            if edges:
+                claim = self._claims[edges[0][0]]
+                claim.handle.push(b"".join(edge for _, edge in edges[-claim.buffered :]))
+
+    def _reports(self, line: int, rising: bool) -> bool:
+        return self._claims[line].rising if rising else self._claims[line].falling
 
     def glitch(self, line: int, seconds: float) -> None:
         """A pulse said to last this long. It is seen only if it outlasts the debounce period that was asked for."""
@@ -222,14 +247,18 @@ class Keyboard:
                 raise _error(errno.EBUSY)
             self._grabber = self._readers[reader]
 
-    def type(self, text: str, seconds_a_key: float = HAND_SECONDS_A_KEY) -> None:
-        """Press and release a key for each digit, letter or newline. The timestamps are spaced; the call is not."""
-        codes = {character: code for code, character in reversed(CHARACTERS.items())} | {"\n": ENTER[0]}
+    def type(self, text: str, seconds_a_key: float = HAND_SECONDS_A_KEY, layout: Mapping[int, str] = US) -> None:
+        """Press and release a key for each character. The timestamps are spaced; the call is not."""
+        keys = {"\n": [ENTER[0]]}
+        for code, characters in sorted(layout.items()):
+            keys = {characters[1]: [SHIFT[0], code], characters[0]: [code]} | keys
+        now = time.time()
         events = b"".join(
-            struct.pack("dHHi", time.time() - (len(text) - place) * seconds_a_key, *event)
+            struct.pack("dHHi", now - (len(text) - place) * seconds_a_key, *event)
             for place, character in enumerate(text.upper(), 1)
             for value in (1, 0)
-            for event in ((EV_KEY, codes[character], value), (EV_SYN, 0, 0))
+            for code in keys[character]
+            for event in ((EV_KEY, code, value), (EV_SYN, 0, 0))
         )
         with self.mutex:
             for reader in self._readers:

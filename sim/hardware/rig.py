@@ -18,6 +18,7 @@ from firmware_bridge.base import Cue, Image, Input, Line, Output
 from sim.hardware.boards import READER_SECONDS_A_KEY, Chip, Clocks, Handle, Keyboard, Scene
 from sim.hardware.models import LARGE_WINDOW, Model
 from sim.hardware.sensor import VirtualSensor
+from sim.hardware.wiegand import WiegandDevice
 
 STANDINS = Path(__file__).with_name("standins")
 PRESS_SECONDS = 0.1
@@ -43,6 +44,7 @@ class Rig:
             Input.TAMPER: Line(25, bias="pull-up"),
             Input.FIRE: Line(5, bias="pull-up"),
             Input.TOUCH: Line(6, active_low=True, bias="pull-up"),
+            Input.DOORBELL: Line(16, active_low=True, bias="pull-up"),
         }
         self.touch_pin_works = True
         self._folder = tempfile.TemporaryDirectory(prefix="rig-")  # private, as the socket carries pickles
@@ -51,6 +53,7 @@ class Rig:
         os.mkfifo(self.pipe)
         self.sensor = VirtualSensor(Path(self.port), model, paced=paced, seed=seed)
         self.chip, self.camera, self.keyboard, self.clocks = Chip(), Scene(), Keyboard("keypad"), Clocks()
+        self.wiegand = WiegandDevice(self.chip, d0=20, d1=21)
         self.keypad_path, self.fob_reader = self.keyboard.path, Keyboard("fob-reader")
         for name in self.inputs:
             self.set(name, False)
@@ -126,10 +129,13 @@ class Rig:
         line = self.inputs[name]
         self.chip.switch(line.number, closed=value == line.active_low)
 
-    def press_exit(self) -> None:
-        self.set(Input.EXIT, True)
+    def press(self, button: Input) -> None:
+        self.set(button, True)
         time.sleep(PRESS_SECONDS)
-        self.set(Input.EXIT, False)
+        self.set(button, False)
+
+    def press_exit(self) -> None:
+        self.press(Input.EXIT)
 
     def open_door(self) -> None:
         self.set(Input.DOOR, True)

@@ -14,7 +14,7 @@ from device.daemon.mode_scheduler import REVIEW_SECONDS
 from device.errors import DoorvaultError
 from device.schema.events import Kind
 from device.schema.samples import Sample
-from firmware_bridge.base import Image
+from firmware_bridge.base import Image, Input
 from sim.hardware.boards import READER_SECONDS_A_KEY
 from sim.simulate.script import Command, Step
 from sim.simulated_door import DOORVAULT, VISIT_KINDS, SimulatedDoor
@@ -72,7 +72,9 @@ class Player:
 
     def code(self, digits: str) -> None:
         if not (digits := digits or self._issued_code):
-            raise DoorvaultError("an empty code stands for the one that `run code NAME` issued, and none was")
+            raise DoorvaultError(
+                "an empty code stands for the one that `run code` or `run visitor` issued, and none was"
+            )
         self._rig.type(digits)
         may_be_member_number = len(digits) < SHORTEST_CODE  # Typing one of those is not logged.
         self._await_event(IDLE_SECONDS if may_be_member_number else HOLD_SECONDS, *VISIT_KINDS, Kind.PIN_TYPED)
@@ -80,6 +82,10 @@ class Player:
     def exit(self, _: None) -> None:
         self._rig.press_exit()
         self._await_event(HOLD_SECONDS, Kind.EXIT)
+
+    def ring(self, _: None) -> None:
+        self._rig.press(Input.DOORBELL)
+        self._await_event(IDLE_SECONDS, Kind.DOORBELL)
 
     def open(self, _: None) -> None:
         self._rig.open_door()
@@ -113,7 +119,7 @@ class Player:
             self._tell(line)
         if done.returncode:
             raise DoorvaultError(f"the command failed, with the exit status {done.returncode}")
-        if command.words[0] == "code":
+        if command.words[0] in ("code", "visitor", "fob-pin"):
             self._issued_code = done.stdout.strip()
         time.sleep(SETTLE_SECONDS)
 

@@ -53,7 +53,7 @@ def read_script(path: Path, zone: tzinfo | None, dpi: float | None) -> list[Step
 
     readers: dict[str, Callable[[str], object]] = {
         **dict.fromkeys(("touch", "rest"), lambda name: _print(sample(name))),
-        **dict.fromkeys(("lift", "exit", "open", "shut"), _nothing),
+        **dict.fromkeys(("lift", "exit", "ring", "open", "shut"), _nothing),
         "show": lambda name: sample(name) if name else None,
         "fob": _fob,
         "code": _code,
@@ -90,7 +90,7 @@ def _nothing(text: str) -> None:
 
 
 def _fob(text: str) -> str:
-    if not re.fullmatch(r"[0-9A-Za-z]{1,64}", number := re.sub(r"[\s:-]", "", text)):
+    if not re.fullmatch(r"[;%#]?[0-9A-Za-z]([ :,./=-]?[0-9A-Za-z]){0,63}[?#]?", number := " ".join(text.split())):
         raise DoorvaultError("a fob's number has up to 64 digits and letters, as its reader types it")
     return number
 

@@ -50,6 +50,7 @@ def test_every_reference_resolves(web):
 
 def test_every_answer_fits_its_schema(site, tmp_path):  # noqa: F811
     site.environment["NOTIFY_SOCKET"] = str(tmp_path / "no-manager")
+    site.configure(**SETTINGS, keypad={"fobs": site.rig.keypad_path})
     site.start()
     with site.service(write=True) as door:
         Accounts(site.folder).add(door, "owner", "owner", PASSWORD)
@@ -73,7 +74,15 @@ def test_every_answer_fits_its_schema(site, tmp_path):  # noqa: F811
     api(f"PUT {at}/name", name="p02")
     api(f"POST {at}/code")
     api(f"POST {at}/fob", number="12345678")
+    site.type("0009549657", fob=True)
+    fobs = api(f"POST {at}/presented-fob", fob_id=api("GET /fobs/presented")[0]["id"], add=True)["fobs"]
+    assert [fob["ending"] for fob in api(f"DELETE {at}/fobs/{fobs[0]['id']}")["fobs"]] == ["57"]
+    api(f"POST {at}/fob-pin")
+    assert api("PATCH /fobs/format", card_bits=37) == api("GET /fobs/format")
     api(f"POST {at}/withdraw", what="fob")
+    assert api("POST /visitors", name="v01", ends="2090-01-31 17:00", uses=2)["id"] == api("GET /visitors")[0]["id"]
+    api("PUT /door/keyholders", keyholders=["default"])
+    api("POST /door/lock-now")
     roster = "member,name\n1,p02\n2,p03\n"
     api("POST /roster", csv=roster, confirm=api("POST /roster", csv=roster)["confirm"])
     api("POST /groups", name="gym", hours="always")

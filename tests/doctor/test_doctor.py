@@ -109,7 +109,7 @@ def wiring(site, answers, *options):
 def test_the_wiring_walk_passes_when_each_request_is_met(site):
     rig = site.rig
     work = {"Press the": Input.EXIT, "Open the door": Input.DOOR, "Open the case": Input.TAMPER}
-    work |= {"Open the fire": Input.FIRE, "Touch the": Input.TOUCH}
+    work |= {"Open the fire": Input.FIRE, "Touch the": Input.TOUCH, "Ring the": Input.DOORBELL}
     with wiring(site, "y" * 9, "--wait", "120") as process:
         for line in process.stderr:
             for request, name in work.items():
@@ -119,7 +119,7 @@ def test_the_wiring_walk_passes_when_each_request_is_met(site):
             if "Type some" in line:
                 rig.type("4711")
         report = process.stdout.read()
-    assert process.returncode == 0 and [line[:2] for line in report.splitlines()] == ["ok"] * 11, report
+    assert process.returncode == 0 and [line[:2] for line in report.splitlines()] == ["ok"] * 12, report
     assert "256×288" in report and "4711" not in report
     assert all([on for _, on in rig.history(output)] == [False, True, False] for output in Output)
 

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from firmware_bridge.base import HardwareError, KeyEntry
-from firmware_bridge.keypad import MAX_ENTRY, KeyDecoder, UsbKeypad
+from firmware_bridge.keypad import AZERTY, MAX_ENTRY, US, KeyDecoder, UsbKeypad
 
 # From linux/input-event-codes.h
 ESC, ONE, TWO, ZERO, BACKSPACE, ENTER, A, SHIFT, KP7, KP5, KP0, KP_ENTER = 1, 2, 3, 11, 14, 28, 30, 42, 71, 76, 82, 96
@@ -81,3 +81,29 @@ def test_an_unplugged_keypad_comes_back_without_its_half_entry(rig, keypad, reco
     recovered(lambda: keypad.entries() == [])
     rig.type("12")
     assert (keypad.entries(), rig.keyboard.grabbed) == ([KeyEntry("12", at_machine_speed=False)], True)
+
+
+@pytest.mark.parametrize("layout", [US, AZERTY], ids=["US", "AZERTY"])
+@pytest.mark.parametrize("written", ["04A25B19", "%0009549657?", "034,26034", "04:A2:5B:19"])
+@pytest.mark.parametrize("ending", ["\n", ""])
+def test_a_fob_is_read_in_either_layout_with_or_without_enter(rig, keypad, layout, written, ending):
+    rig.keyboard.type(written + ending, 0.01, layout)
+    [entry] = rig.wait_until(keypad.entries)
+    assert (entry.written, entry.at_machine_speed) == (written, True)
+
+
+@pytest.mark.parametrize("stray", [2, MAX_ENTRY - 1, MAX_ENTRY + 5])
+def test_keys_that_a_passer_by_left_do_not_spoil_a_fob(stray):
+    typing = KeyDecoder()
+    for n in range(stray):
+        press(typing, [TWO], at=100 + n)
+    assert press(typing, [ONE] * 8 + [ENTER], at=100 + stray) == ["1" * 8]
+
+
+def test_a_pause_ends_a_fob_but_not_a_code():
+    typing = KeyDecoder()
+    assert press(typing, [ONE] * 8) + press(typing, [TWO] * 8, at=101.0) == ["1" * 8]
+    assert typing.pause().text == "2" * 8
+    for n in range(9):
+        assert press(typing, [ONE], at=102.0 + n) == [] and typing.pause() is None
+    assert press(typing, [ENTER], at=111.0) == ["1" * 9]

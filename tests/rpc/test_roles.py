@@ -33,6 +33,8 @@ def operations(**parts):
 
 VIEWER = operations(
     people="find named get starting_groups",
+    fobs="format warnings",
+    visitors="all",
     rules="groups holidays",
     lock="status mode",
     log="read attendance before_last check_kinds local_time note",
@@ -41,7 +43,9 @@ VIEWER = operations(
 ENROLLER = VIEWER | operations(
     people="add amend rename issue_code issue_fob withdraw",
     enrolment="from_samples begin state step end preview",
-    lock="unlock acknowledge",
+    fobs="presented issue_presented withdraw_one set_pin",
+    visitors="add",
+    lock="unlock acknowledge lock_now",
 )
 LINK = operations(lock="status unlock_remotely end_hold", log="read before_last note_refused_command")
 OWNER = OPERATIONS - operations(

@@ -42,6 +42,8 @@ class EnrolmentSaver(ServicePart):
                 "afresh, with a new secret"
             )
         options = _record_options(request, person)
+        if options.pin and self._store.people.pin_digest(person.id, options.pin) == person.fob_pin:
+            raise DoorvaultError("choose a PIN that differs from their fob's, as the door stores a hash of that one")
         primary = primary_trait(
             [one for one in (*person.traits * request.keep, *traits) if one in TRAITS and about(one).opens]
         )

@@ -72,7 +72,9 @@ class Chip:
     def get_info(self) -> ChipInfo:
         return self._info
 
-    def request_lines(self, config: dict[int, LineSettings], consumer: str | None = None) -> LineRequest:
+    def request_lines(
+        self, config: dict[int, LineSettings], consumer: str | None = None, event_buffer_size: int | None = None
+    ) -> LineRequest:
         if self._info.label != "pinctrl-rp1":
             raise ValueError("The door is not wired to this chip")
         return LineRequest(
@@ -81,7 +83,9 @@ class Chip:
                     "output": settings.direction is Direction.OUTPUT,
                     "active_low": settings.active_low,
                     "pull_up": settings.bias is Bias.PULL_UP,
-                    "edges": settings.edge_detection is Edge.BOTH,
+                    "rising": settings.edge_detection in (Edge.RISING, Edge.BOTH),
+                    "falling": settings.edge_detection in (Edge.FALLING, Edge.BOTH),
+                    "buffered": event_buffer_size or 16 * len(config),
                     "debounce": settings.debounce_period.total_seconds(),
                     "value": settings.output_value is Value.ACTIVE,
                 }

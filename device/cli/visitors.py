@@ -1,0 +1,52 @@
+"""Commands about visitors."""
+
+import json
+from datetime import datetime
+
+import click
+
+from device.cli.common import json_option, service, state_option
+from device.command_line import say, tell
+from device.schema.visitors import VisitorInfo
+
+
+@click.command()
+@click.argument("name")
+@click.option("--until", "ends", required=True, metavar="TIME", help="When the code stops working.")
+@click.option("--from", "starts", metavar="TIME", help="When it starts working. Default: at once.")
+@click.option("--uses", type=int, metavar="N", help="How often it lets them in. Default: any number of times.")
+@state_option
+def visitor(name: str, ends: str, starts: str | None, uses: int | None) -> None:
+    """Print a code for a visitor, who is erased when its time is over.
+
+    A TIME is like "2027-03-25 17:00", "friday 5pm", "tomorrow 09:00" or "17:00".
+    """
+    with service(write=True) as door:
+        added = door.visitors.add(name, ends, starts, uses)
+    say(added.new_code)
+    tell(f"{added.name}: {_terms(added)}. The code cannot be shown again.")
+    for warning in added.warnings:
+        tell(f"Warning: {warning}.")
+
+
+@click.command()
+@json_option
+@state_option
+def visitors(as_json: bool) -> None:
+    """List the visitors, with their times and how often they have come in."""
+    with service(write=False) as door:
+        everyone = door.visitors.all()
+    if as_json:
+        click.echo(json.dumps([one.as_json() for one in everyone], ensure_ascii=False))
+        return
+    for one in everyone:
+        say(f"{one.name}: {'cancelled' if one.cancelled else _terms(one)}; entries so far: {one.used}")
+
+
+def _terms(visitor: VisitorInfo) -> str:
+    times = {"from": visitor.starts, "until": visitor.ends}
+    span = " ".join(f"{word} {datetime.fromisoformat(at):%a %Y-%m-%d %H:%M}" for word, at in times.items() if at)
+    return span if visitor.uses is None else f"{span}, {'once' if visitor.uses == 1 else f'{visitor.uses} times'}"
+
+
+COMMANDS = [visitor, visitors]

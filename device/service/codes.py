@@ -1,0 +1,14 @@
+"""Gives people codes."""
+
+from __future__ import annotations
+
+from device.access.guessing import new_code
+from device.store.people import People, Person
+
+
+def with_new_code(people: People, person: Person) -> tuple[Person, str]:
+    """The person with a random code that is nobody else's, and that code. The caller saves them."""
+    lengths = [holder.code_digits for holder in people.everyone() if holder.code]
+    while people.holder(code := new_code(lengths)):
+        pass
+    return person.changed(code=people.digest(code), code_digits=len(code)), code
