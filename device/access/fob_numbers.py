@@ -20,6 +20,7 @@ LONGEST_TEXT = 200
 FEWEST_DIGITS = 5
 WHOLE = re.compile(r"[0-9A-Z]{8,64}")
 """A number with all of its leading zeros, as a reader types it. Version 0.1.0 took nothing else."""
+HEX_BYTES = r"[0-9A-F]{2}([: -][0-9A-F]{2}){2,31}"
 PADDED_WIDTHS = range(8, 21)
 FORMS = (
     f"a fob's number has 8 to 64 digits and letters, or at least {FEWEST_DIGITS} digits without its leading zeros; "
@@ -34,9 +35,10 @@ class FobNumber:
     value: int | None
     """None if the text is no number, such as one with letters beyond F. It then matches only the same characters."""
     characters: str = ""
-    """The digits and letters as they were written. Empty for a Wiegand frame."""
+    """The digits and letters as they were written, unless they would be another fob without their punctuation."""
     us_keys: str = ""
     """A reader's keys as version 0.1.0 read them: on a US keyboard, and ignoring Shift."""
+    written_ending: str = ""
 
     @property
     def by_value(self) -> str | None:
@@ -50,7 +52,7 @@ class FobNumber:
 
     @property
     def ending(self) -> str:
-        return (self.characters or str(self.value))[-2:]
+        return self.written_ending or str(self.value)[-2:]
 
     def padded_forms(self, reader: Digits) -> list[str]:
         """The texts that the site's readers could type for this number. Version 0.1.0 stored a hash of one of them."""
@@ -66,7 +68,7 @@ def parse_fob(text: str, site: FobFormat) -> FobNumber:
     if len(text) > LONGEST_TEXT:
         raise DoorvaultError(FORMS)
     text = _trimmed(text)
-    number = FobNumber(_value(text, site.written, site.card_bits), _characters(text))
+    number = _fob_number(text, _value(text, site.written, site.card_bits))
     if number.value == 0 or (number.value is None and not (number.by_characters and re.search("[0-9]", text))):
         raise DoorvaultError(FORMS)
     return number
@@ -77,7 +79,7 @@ def presented_fob(text: str, site: FobFormat | None, us_keys: str = "") -> FobNu
     text, value = _trimmed(text), None
     with suppress(DoorvaultError):
         value = _value(text, site.reader, site.card_bits) if site else None
-    return FobNumber(value, _characters(text), us_keys)
+    return _fob_number(text, value, us_keys)
 
 
 def could_be_hex(text: str) -> bool:
@@ -87,7 +89,14 @@ def could_be_hex(text: str) -> bool:
 
 def _trimmed(text: str) -> str:
     """Without the punctuation and the control characters that readers and spreadsheets put around a number."""
-    return " ".join(re.sub(r"^[\W_]+|[\W_]+$", "", unicodedata.normalize("NFKC", text)).upper().split())
+    text = " ".join(re.sub(r"^[\W_]+|[\W_]+$", "", unicodedata.normalize("NFKC", text)).upper().split())
+    return re.sub(r"^([0-9]{4,})[.,]0{1,2}$", r"\1", text)
+
+
+def _fob_number(text: str, value: int | None, us_keys: str = "") -> FobNumber:
+    """145:46937 is not the fob 14546937, so it is known by its value alone."""
+    only_grouped = value is None or re.fullmatch(rf"[0-9A-Z -]+|{HEX_BYTES}", text)
+    return FobNumber(value, _characters(text) if only_grouped else "", us_keys, _characters(text)[-2:])
 
 
 def _characters(text: str) -> str:
@@ -103,7 +112,7 @@ def _value(text: str, digits: Digits, card_bits: int) -> int | None:
         )
     if match := re.fullmatch(r"0X([0-9A-F]{4,64})", text):
         return int(match[1], 16)
-    if re.fullmatch(r"[0-9A-F]{2}([: -][0-9A-F]{2}){2,31}", text):
+    if re.fullmatch(HEX_BYTES, text):
         return int(_characters(text), 16)
     if match := re.fullmatch(r"(26|34|37):([0-9]{1,5}):([0-9]{1,6})", text):
         return _card(int(match[1]), match[2], match[3])
@@ -117,9 +126,7 @@ def _value(text: str, digits: Digits, card_bits: int) -> int | None:
         if int(match[1]) & 0xFFFFFF != _card(26, match[2], match[3]):
             raise DoorvaultError("these are the numbers of two different fobs")
         return int(match[1])
-    if match := re.fullmatch(r"([0-9]+)\.0+|([0-9]{1,3}(?:[,.' ][0-9]{3}){2,})", text):  # A spreadsheet's number.
-        return _unbroken(_characters(match[1] or match[2]), digits)
-    if not re.fullmatch(r"[0-9A-Z :-]+", text):
+    if not re.fullmatch(r"[0-9A-Z :-]+|[0-9]{1,3}([,.'][0-9]{3}){2,}", text):  # The latter has thousands separators.
         raise DoorvaultError(FORMS)
     return _unbroken(_characters(text), digits)
 

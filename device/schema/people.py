@@ -68,6 +68,8 @@ class Disclosure(PersonInfo):
 
     hours: dict[str, str]
     code_digits: int | None
+    visit: dict[str, JsonValue] | None = None
+    """A visitor's times, number of uses and doors."""
     record: str | None
 
 

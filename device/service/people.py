@@ -149,7 +149,8 @@ class PeopleOperations(ServicePart):
                 held = "damaged"
         hours = {groups[group].name: str(groups[group].hours) for group in person.groups if group in groups}
         digits = person.code_digits or None
-        return Disclosure(**vars(describe(person, groups)), hours=hours, code_digits=digits, record=held)
+        visit = person.visit and person.visit.model_dump() | {"doors": person.doors}
+        return Disclosure(**vars(describe(person, groups)), hours=hours, code_digits=digits, record=held, visit=visit)
 
     def _merge(self, person: Person, changes: PersonChanges, seen: Seen) -> PersonChanges:
         """Those of the changes that the caller made, laid over the person as they are now."""

@@ -44,11 +44,12 @@ def test_a_slip_makes_no_visitor(web, body, cause):
 
 
 def test_a_visitor_cannot_be_given_what_would_be_erased_with_them(web):
-    visitor = web.door.visitors.add("v01", "2090-01-31 17:00").id
+    visitor = web.door.visitors.add("v01", "2090-01-31 17:00", uses=3).id
     with pytest.raises(DoorvaultError, match="is a visitor"):
         web.door.people.issue_fob(visitor, "9549657")
     with pytest.raises(DoorvaultError, match="is a visitor"):
         web.door.people.amend(visitor, {"groups": ["default"]})
+    assert web.door.people.disclose(visitor).visit["uses"] == 3
 
 
 def test_fobs_are_added_and_withdrawn_one_by_one_and_the_format_is_asked_for_once(web):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from device.access.fob_numbers import FobNumber
+from device.access.fob_numbers import FobNumber, presented_fob
 from device.errors import DoorvaultError
 from device.schema.fobs import FobFormat
 from device.service.fobs import with_fob
@@ -38,6 +38,23 @@ def test_digits_are_never_tried_in_a_second_reading(store):
     assert holder(store, "0004125519") is None
     give(store, "p02", "1193046")
     assert (holder(store, "00123456"), holder(store, "00123456", reader="hex")) == (None, "p02")
+
+
+@pytest.mark.parametrize(
+    ("written", "other"), [("145:46937", "14546937"), ("26:145:46937", "2614546937"), ("9549657.0", "95496570")]
+)
+def test_a_number_without_its_punctuation_is_another_fob(store, written, other):
+    give(store, "p01", written)
+    assert (holder(store, "0009549657"), holder(store, other)) == ("p01", None)
+    give(store, "p02", other)
+    assert (holder(store, written), holder(store, other)) == ("p01", "p02")
+
+
+def test_a_fob_that_the_first_release_misread_on_azerty_goes_on_working(store):
+    with store.transaction():
+        store.people.save(Person(id="1", name="p01", added=0, fob=store.people.digest("04Q25B19")))
+    sent = presented_fob("04A25B19", FobFormat(), us_keys="04Q25B19")
+    assert holder(store, sent) == "p01"
 
 
 @pytest.mark.parametrize("typed", ["0009549657", "09549657", "0091B759"])
