@@ -19,6 +19,7 @@ from device.schema.events import EventDetail, Kind
 from device.schema.samples import FINGERS, primary_trait
 from device.store.keys.derived import Damaged
 from device.store.people import MARKED_BY_ROSTER, ROSTER_USED, Person, stored_fobs
+from device.store.removals import ERASED, WITHDRAWN
 from device.store.rulebook import ANCHOR, GROUP, LOCKED_THROUGH
 from device.store.store import Store
 
@@ -101,8 +102,11 @@ def carry(store: Store, known: Knowledge) -> Carried:
 
 def _revoke(store: Store, known: Knowledge) -> list[str]:
     people = [person for person in store.people.everyone() if person.id in known.revoked]
+    labels = list(map(store.people.label, people))
     for person in people:
         store.people.erase(person.id)
+        if not person.visit:
+            store.people.removals.note_erased(person.member, person.name)
         store.audit.append(Kind.REVOKED, detail=REASON)
     # All are kept, so that this store and its backups can tell any later restore.
     for tombstone in known.revoked.items():
@@ -110,7 +114,7 @@ def _revoke(store: Store, known: Knowledge) -> list[str]:
     # This includes anyone who was revoked while the backup was being made, after their events had been copied.
     for (person_id,) in store.database.run("SELECT id FROM tombstones"):
         store.audit.anonymise(person_id)
-    return [person.name for person in people]
+    return labels
 
 
 def _restrict(store: Store, person: Person, known: Knowledge, carried: Carried) -> None:
@@ -123,7 +127,7 @@ def _restrict(store: Store, person: Person, known: Knowledge, carried: Carried) 
     if narrowed.traits and known.standing[person.id].get("vault") != person.vault:
         # The record may have been replaced because the wrong finger was enrolled, or a PIN got out.
         narrowed = narrowed.changed(suspended=True, suspended_by_roster=False)
-        carried.warnings.append(f"{person.name} {OUTDATED}")
+        carried.warnings.append(f"{store.people.label(person)} {OUTDATED}")
     if narrowed != person:
         if not narrowed.traits:
             store.people.erase_record(person.id)
@@ -132,7 +136,7 @@ def _restrict(store: Store, person: Person, known: Knowledge, carried: Carried) 
                 store.people.set_record(person.id, without(store.people.record(person.id) or b"", gone))
         store.people.save(narrowed)
         store.audit.append(Kind.AMENDED, person.id, REASON)
-        carried.restricted.append(person.name)
+        carried.restricted.append(store.people.label(person))
 
 
 def _cancel_uncounted_visitors(store: Store, known: Knowledge, carried: Carried) -> None:
@@ -178,7 +182,7 @@ def _carry_facts(store: Store, later: Ledger) -> None:
             database.set_fact(name, max(value, database.fact(name) or 0))
         elif name == MARKED_BY_ROSTER:
             database.set_fact(name, b" ".join(sorted({*value.split(), *(database.fact(name) or b"").split()})))
-        elif name in TAKEN_WHOLE:
+        elif name in TAKEN_WHOLE or name.startswith((ERASED, WITHDRAWN)):
             database.set_fact(name, value)
 
 

@@ -20,6 +20,7 @@ from device.schema.enrolment import EnrolmentRequest
 from device.schema.people import PersonChanges, PersonInfo, SavedPerson
 from device.schema.samples import DURESS, FINGER, PROOF, SECOND_FINGER
 from device.service.enrolment.traits import TRAITS
+from device.service.people_csv import people_lines, ways_in
 from device.settings import read_settings
 
 OTHER_WAYS = "or go without biometrics: `doorvault add NAME`, then `doorvault fob NAME` or `doorvault code NAME`"
@@ -71,7 +72,12 @@ def enrol(
     given = given or ([] if keep else ["finger", *["finger2"] * two_fingers, *["face"] * (not no_face)])
     # All questions come before the folder is locked, or a forgotten prompt would keep the daemon from starting.
     with service(write=False) as door:
-        known = door.people.named(name)
+        known = door.people.named(name, changes.member)
+    if known and known.member and changes.member and known.member.casefold() != changes.member.casefold() and not keep:
+        raise DoorvaultError(
+            f"{known.name} has the member number {known.member}; change it with `amend`, or for another person of that "
+            "name run `add NAME --member NUMBER` and then `enrol NUMBER`"
+        )
     if known and replace and sys.stdin.isatty():
         _confirm_replacing(known, given, bool(pin))
     request = _request(name, known, replace, changes).changed(keep=keep, **_ask_secrets(known, keep, pin, card))
@@ -201,19 +207,22 @@ def revoke(name: str) -> None:
 @click.command()
 @json_option
 @state_option
-def people(as_json: bool) -> None:
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet, in the columns of a roster.")
+def people(as_json: bool, as_csv: bool) -> None:
     """List everyone, with their ways in and their groups."""
+    if as_json and as_csv:
+        raise click.UsageError("choose --json or --csv")
     with service(write=False) as door:
         everyone = door.people.find().people
+    if as_csv:
+        sys.stdout.writelines(people_lines(everyone))
+        return
     if as_json:
         click.echo(json.dumps([person.as_json() for person in everyone], ensure_ascii=False))
         return
     width = max((len(person.name) for person in everyone), default=0)
     for person in everyone:
-        ways = (
-            ", ".join([*person.traits, *(way for way in ("pin", "fob", "code") if getattr(person, way))])
-            or "not enrolled"
-        )
+        ways = ", ".join(ways_in(person)) or "not enrolled"
         say(f"{person.name:{width}}  " + ("damaged" if person.damaged else f"{ways}; {summary(person)}"))
 
 
@@ -229,9 +238,9 @@ def _tell_side_effects(person: SavedPerson) -> None:
         return
     tell(f"Created a new person, {person.name}: {summary(person)}.")
     if not person.groups:
-        tell(f"To let them in, run: doorvault amend {shlex.quote(person.name)} --group GROUP")
+        tell(f"To let them in, run: doorvault amend {shlex.quote(person.member or person.name)} --group GROUP")
     if similar := person.similar:
-        undo = f"doorvault revoke {shlex.quote(person.name)}"
+        undo = f"doorvault revoke {shlex.quote(person.member or person.name)}"
         tell(f"Did you mean {' or '.join(similar)}? If so, run `{undo}` and try again with that name.")
 
 

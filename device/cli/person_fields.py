@@ -22,6 +22,12 @@ OPTIONS = {
     "groups": click.option(
         "--group", "groups", multiple=True, metavar="GROUP", help="Repeat it to name all of theirs."
     ),
+    "add_groups": click.option(
+        "--add-group", "add_groups", multiple=True, metavar="GROUP", help="Add this group, and keep their others."
+    ),
+    "remove_groups": click.option(
+        "--remove-group", "remove_groups", multiple=True, metavar="GROUP", help="Take only this group away."
+    ),
     "starts": click.option("--starts", metavar="DATE", help="Their first day."),
     "ends": click.option("--ends", metavar="DATE", help="Their last day."),
     "member": click.option("--member", metavar="NUMBER", help="Their number in your own records."),

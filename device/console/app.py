@@ -86,5 +86,9 @@ def _refuse(error: Exception) -> ResponseReturnValue:
         log.error("%s failed: %s", request.endpoint, whereabouts(error))
         error = InternalServerError("The console met an internal error. The door is not affected.")
     headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
-    body = jsonify(error=error.description) if guards.in_api() else render_template("refused.html", refusal=error)
+    body = (
+        jsonify(error=error.description, **g.get("refusal_details", {}))
+        if guards.in_api()
+        else render_template("refused.html", refusal=error)
+    )
     return body, error.code or 500, headers

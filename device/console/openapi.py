@@ -68,7 +68,7 @@ def _entry(one: Endpoint, schemas: JsonSchemaValue) -> JsonSchemaValue:
         ]
     elif one.upload:
         request["properties"]["file"] = {"type": "string", "contentMediaType": "application/octet-stream"}
-        request["required"].append("file")
+        request.setdefault("required", []).append("file")
         entry["requestBody"] = content(request, "multipart/form-data")
     elif request["properties"]:
         entry["requestBody"] = content(request)

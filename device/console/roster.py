@@ -1,86 +1,148 @@
-"""The roster's operation and its page."""
+"""The roster's operations and its page."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import partial
+import base64
+from typing import Any
 
 from flask import g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
+from pydantic import ValidationError
 
 from device.console.context import door
 from device.console.guards import ROSTER_BYTES, allow
-from device.console.operation import operation
+from device.console.operation import Fields, operation
 from device.errors import DoorvaultError
-from device.inputs.roster import ColumnChoices, Roster, UnclearColumns, parse_roster
-from device.schema.people import RosterPlan
+from device.inputs.roster import MissingColumns, Roster, SeveralSheets, UnclearColumns
+from device.inputs.roster_columns import stated_columns
+from device.schema.roster import DateOrder, RosterChoices, RosterPlan
+from device.service.roster_client import BadRows, RosterClient
 
-IGNORE = "ignore"
-"""The page's choice for a column that is to be passed over."""
+SOURCE = "the roster"
+PAGE_BYTES = 2 * ROSTER_BYTES
+"""The page sends the file back with each answer, in base64."""
 
 
-@operation("POST /roster", "owner", body=ROSTER_BYTES)
+class Confirmation(Fields):
+    """Whether a roster is to be applied. Without `confirm` or `apply` it is only previewed."""
+
+    confirm: str | None = None
+    apply: bool = False
+    allow_many: bool = False
+
+
+@operation("POST /roster", "owner", body=ROSTER_BYTES, more=Confirmation)
 def sync_roster(
     csv: str,
-    confirm: str | None = None,
     map: dict[str, str] | None = None,
     ignore: list[str] | None = None,
-    allow_many: bool = False,
+    dates: DateOrder | None = None,
+    forget: bool = False,
+    **confirmation: Any,
 ) -> RosterPlan:
-    """Preview a roster. Send it again with the preview's `confirm` to apply it.
+    """Preview a roster. Send it again with the preview's `confirm` to apply it, or set `apply` to do both at once.
 
-    `map` gives columns their meanings and `ignore` passes over columns. `allow_many` goes ahead even if many members
-    lose access, or their end dates.
+    `map` gives columns their meanings and `ignore` passes over columns. They and `dates` are remembered, until
+    `forget`. `allow_many` goes ahead even if many members lose access, fobs or end dates.
     """
+    stated = RosterChoices(columns=stated_columns(map or {}, ignore or ()), dates=dates)
+    return _sync(RosterClient(door(), SOURCE, stated, forget=forget), csv, Confirmation(**confirmation))
+
+
+@operation("POST /roster/file", "owner", body=ROSTER_BYTES, upload=True, more=Confirmation)
+def sync_roster_file(
+    map: list[str] = [],  # noqa: B006
+    ignore: list[str] = [],  # noqa: B006
+    dates: DateOrder | None = None,
+    sheet: str | None = None,
+    forget: bool = False,
+    **confirmation: Any,
+) -> RosterPlan:
+    """The same as POST /roster, for a `file` in .xlsx, .ods or CSV. Each `map` is written as COLUMN=MEANING."""
+    if "file" not in request.files:
+        raise DoorvaultError("send the roster as `file`, in a multipart form")
+    mapped = {column: meaning for column, _, meaning in (text.rpartition("=") for text in map)}
+    stated = RosterChoices(columns=stated_columns(mapped, ignore), dates=dates, sheet=sheet)
+    client = RosterClient(door(), SOURCE, stated, forget=forget)
+    return _sync(client, client.text(request.files["file"].read()), Confirmation(**confirmation))
+
+
+def _sync(client: RosterClient, text: str, asked: Confirmation) -> RosterPlan:
     try:
-        read = _read(csv, ColumnChoices(map or {}, ignore or ()))
+        read = client.read(text)
+        confirm = client.sync(read).confirm if asked.apply and asked.confirm is None else asked.confirm
+        return client.sync(read, confirm, asked.allow_many)
     except UnclearColumns as unclear:
         name, likely = unclear.columns[0].name, unclear.columns[0].likely
         fields = f'"map": {{"{name}": "{likely}"}} or "ignore": ["{name}"]'
         raise DoorvaultError(f"{unclear}: map or ignore each such column, as in {fields}") from None
-    return door().roster.sync(read.lines, confirm, allow_many).changed(ignored_columns=read.ignored_columns)
+    except MissingColumns as error:
+        raise DoorvaultError(f'{error}: map one, as in "map": {{"COLUMN": "{error.missing}"}}') from None
+    except BadRows as bad:
+        g.refusal_details = {"bad_rows": [row.as_json() for row in bad.rows]}
+        raise
 
 
-@allow("owner", body=ROSTER_BYTES)
+@allow("owner", body=PAGE_BYTES)
 def roster() -> ResponseReturnValue:
-    """Asks for a file, then about any unclear columns, and then for approval of the changes."""
+    """Asks for a file, then about whatever is unclear in it, and then for approval of the changes."""
     if request.method != "POST":
         return render_template("roster.html")
+    shown: dict[str, Any] = {}
     try:
-        csv = request.files["file"].read().decode("utf-8-sig") if "file" in request.files else request.form["csv"]
-    except UnicodeDecodeError:
-        return render_template("roster.html", error="the roster is not UTF-8 text; save it as CSV UTF-8"), 400
-    answers = zip(request.form.getlist("column"), request.form.getlist("meaning"), strict=False)
-    meanings = {column: meaning for column, meaning in answers if meaning}
-    page = partial(render_template, "roster.html", csv=csv, meanings=meanings)
-    mapped = {column: meaning for column, meaning in meanings.items() if meaning != IGNORE}
-    try:
-        read = _read(csv, ColumnChoices(mapped, [column for column in meanings if column not in mapped]))
-        plan = door().roster.sync(read.lines)
+        data, stated = _sent_file(), _sent_choices()
+        shown |= {"data": base64.b64encode(data).decode(), "stated": stated, "forget": "forget" in request.form}
+        client = RosterClient(door(), SOURCE, stated, forget=shown["forget"])
+        read = client.read(client.text(data))
+        shown |= {"header": read.header, "columns": read.columns, "choices": read.choices}
+        shown["plan"] = plan = client.sync(read)
+        return _apply(client, read, plan) if "confirm" in request.form else render_template("roster.html", **shown)
     except UnclearColumns as unclear:
-        return page(unclear=unclear.columns)
+        return render_template("roster.html", **shown, unclear=unclear.columns)
+    except MissingColumns as error:
+        return render_template("roster.html", **shown, missing=True, header=error.header, columns=error.columns)
+    except SeveralSheets as error:
+        return render_template("roster.html", **shown, sheets=error.sheets)
+    except BadRows as bad:
+        return render_template("roster.html", **shown, bad_rows=bad.rows), 400
     except DoorvaultError as error:
-        return page(error=f"nothing was changed: {error}"), 400
-    page = partial(page, plan=plan, ignored_columns=read.ignored_columns)
-    if "confirm" not in request.form:
-        return page()
-    return _apply(read, plan, page)
+        return render_template("roster.html", **shown, error=f"nothing was changed: {error}"), 400
 
 
-def _apply(read: Roster, plan: RosterPlan, page: Callable[..., str]) -> ResponseReturnValue:
-    """`plan` is a fresh preview. If it is empty, as after a second tap on Apply, there is nothing left to do."""
-    done, allow_many = "The door already agrees with this roster.", "allow_many" in request.form
+def _apply(client: RosterClient, read: Roster, plan: RosterPlan) -> ResponseReturnValue:
+    """`plan` is a fresh preview. If it is empty, as after a second tap on Apply, only the choices are left to save."""
+    allow_many = "allow_many" in request.form
     if plan.many_affected and not allow_many:
-        return page(error="nothing was changed: tick the box if these members should lose access"), 400
-    if plan.changes:
-        try:
-            door().roster.sync(read.lines, request.form["confirm"], allow_many)
-        except DoorvaultError as error:
-            return page(error=f"nothing was changed: {error}"), 400
-        done = f"The roster is applied: {len(plan.changes)} changed."
+        raise DoorvaultError("tick the box if these members should lose access")
+    client.sync(read, request.form["confirm"] if plan.changes else plan.confirm, allow_many)
+    done = (
+        f"The roster is applied: {len(plan.changes)} changed."
+        if plan.changes
+        else "The door already agrees with this roster."
+    )
     g.caller.notice = {"done": done}
     return redirect(url_for(".people"), 303)
 
 
-def _read(csv: str, choices: ColumnChoices) -> Roster:
-    return parse_roster(csv, "the roster", choices, [group.name for group in door().rules.groups()])
+def _sent_file() -> bytes:
+    try:
+        data = request.files["file"].read() if "file" in request.files else base64.b64decode(request.form["data"])
+    except ValueError:
+        raise DoorvaultError("this form is damaged; choose the file again") from None
+    if len(data) > ROSTER_BYTES:
+        raise DoorvaultError(
+            f"the file is over {ROSTER_BYTES >> 20} MB; sync it on the device, with `doorvault roster`"
+        )
+    return data
+
+
+def _sent_choices() -> RosterChoices:
+    form = request.form
+    answers = zip(form.getlist("column"), form.getlist("meaning"), strict=False)
+    columns = stated_columns({column: meaning for column, meaning in answers if meaning}, ())
+    try:
+        return RosterChoices.model_validate(
+            {"columns": columns} | {one: form.get(one) or None for one in ("dates", "sheet")}
+        )
+    except ValidationError:
+        raise DoorvaultError("this form is damaged; choose the file again") from None

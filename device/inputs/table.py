@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +21,10 @@ TITLE_LINES = 50
 
 Record = tuple[int, list[str]]
 """The number of a row's first line, and its cells."""
+HeaderRank = Callable[[list[str]], tuple[int, ...] | None]
+"""How much a line's lower-case cells look like the header. None if they cannot be it."""
+CERTAIN = (1,)
+"""The rank that ends the search for the header."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,13 +69,18 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     return rows
 
 
-def parse_table(text: str, source: str, columns: Sequence[str], most_rows: int = MOST_ROWS) -> Table:
-    """The header is the first line that names all of `columns`. Its separator is taken for the whole file."""
+def parse_table(
+    text: str, source: str, columns: Sequence[str], most_rows: int = MOST_ROWS, rank: HeaderRank | None = None
+) -> Table:
+    """The header is the first line that names all of `columns`, or with `rank` the first that ranks highest.
+
+    Its separator is taken for the whole file.
+    """
     # StringIO would hold four bytes for each character.
     file = io.TextIOWrapper(io.BytesIO(text.removeprefix("\ufeff").encode(errors="replace")), "utf-8")
     lines = iter(lambda: file.readline(LONGEST_ROW + 1), "")
     top = list(itertools.islice(lines, TITLE_LINES))
-    start, separator, keys = find_header(source, top, columns)
+    start, separator, keys = (rank and _best_header(source, top, rank)) or find_header(source, top, columns)
     header = _split(top[start], separator)
     kept: list[Record] = []
     count = 0
@@ -131,17 +140,32 @@ def _swallows_rows(lines: list[str], separator: str, width: int) -> bool:
 
 def find_header(source: Path | str, lines: list[str], columns: Sequence[str]) -> tuple[int, str, list[str]]:
     """The header's index among the lines, its separator, and its lower-case column names."""
-    for (number, line), separator in itertools.product(enumerate(lines[:TITLE_LINES]), SEPARATORS):
-        try:
-            header = [column_key(name) for name in _split(line, separator)]
-        except csv.Error as error:
-            raise DoorvaultError(f"{source}, line {number + 1}: not a CSV file ({error})") from None
+    for number, separator, header in header_candidates(source, lines):
         if set(columns) <= set(header):
             for column in columns:
                 if header.count(column) > 1:
                     raise DoorvaultError(f"{source}, line {number + 1}: two columns are named {column}")
             return number, separator, header
     raise DoorvaultError(f"{source}: no header line names the columns {', '.join(columns)}")
+
+
+def header_candidates(source: Path | str, lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+    """Each of the first lines under each separator: its index, the separator, and its cells in lower case."""
+    for (number, line), separator in itertools.product(enumerate(lines[:TITLE_LINES]), SEPARATORS):
+        try:
+            header = [column_key(name) for name in _split(line, separator)]
+        except csv.Error as error:
+            raise DoorvaultError(f"{source}, line {number + 1}: not a CSV file ({error})") from None
+        yield number, separator, header
+
+
+def _best_header(source: str, lines: list[str], rank: HeaderRank) -> tuple[int, str, list[str]] | None:
+    ranked = []
+    for found in header_candidates(source, lines):
+        if (score := rank(found[2])) == CERTAIN:
+            return found
+        ranked += [(score, found)] if score else []
+    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
 
 def column_key(name: str) -> str:

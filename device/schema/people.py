@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from pydantic import ConfigDict, Field, JsonValue
 
 from device.schema.fobs import FobInfo
@@ -88,38 +86,10 @@ class PersonChanges(Message):
     model_config = ConfigDict(extra="forbid")
 
     groups: list[str] = Field(default=[], max_length=200, description="All of their groups, by name.")
+    add_groups: list[str] = Field(default=[], max_length=200, description="Groups to add to those that they have.")
+    remove_groups: list[str] = Field(default=[], max_length=200, description="Groups to take away. The others stay.")
     member: str | None = Field(default=None, description="Their number in your own records. Null clears it.")
     starts: str | None = Field(default=None, description="Their first day. Null clears it.")
     ends: str | None = Field(default=None, description="Their last day. Null clears it.")
     suspended: bool = False
     consent: bool = False
-
-
-class RosterChange(Message):
-    """What a roster does to one person."""
-
-    action: Literal["added", "amended", "suspended", "resumed"]
-    member: str | None
-    name: str
-    terms: dict[str, JsonValue]
-    """The new values of the fields that change."""
-    no_group: bool
-
-
-class StillSuspended(Message):
-    """Someone whom a roster lists but does not resume."""
-
-    member: str | None
-    name: str
-    reason: str
-
-
-class RosterPlan(Message):
-    """What a roster would do, or has done. Applying it needs its `confirm`."""
-
-    changes: list[RosterChange]
-    still_suspended: list[StillSuspended]
-    many_affected: str | None
-    confirm: str
-    applied: bool
-    ignored_columns: list[str] = Field(default_factory=list)

@@ -16,7 +16,7 @@ class JobRights(NamedTuple):
 
 
 JOBS: dict[Job, JobRights] = {
-    "roster": JobRights("sync the roster", "owner", ("sync_roster",)),
+    "roster": JobRights("sync the roster", "owner", ("sync_roster", "sync_roster_file")),
     "log": JobRights("read the log and attendance", "viewer", ("events", "event", "attendance")),
     "people": JobRights("read the list of people", "viewer", ("people", "person", "export_people")),
     "unlock": JobRights("unlock once", "enroller", ("unlock",)),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 
 from device.access.fob_numbers import FobNumber, parse_fob
 from device.errors import DoorvaultError
@@ -19,14 +20,17 @@ def read_fob(store: Store, text: str) -> FobNumber:
     return parse_fob(text, site)
 
 
-def with_fob(store: Store, person: Person, number: str | FobNumber, *, replace: bool = False) -> Person:
+def with_fob(
+    store: Store, person: Person, number: str | FobNumber, *, replace: bool = False, given_up: Collection[str] = ()
+) -> Person:
     """The person with this fob beside their others, or with `replace` as their only one. The caller saves them.
 
-    A fob that they already have stays as it is. Raises DoorvaultError for a bad number, or for someone else's fob.
+    A fob that they already have stays as it is. Raises DoorvaultError for a bad number, or for someone else's fob,
+    unless its ID is among those `given_up` in the same change.
     """
     people = store.people
     number = read_fob(store, number) if isinstance(number, str) else number
-    holders = people.fob_holders(number, store.rules.fob_format())
+    holders = [held for held in people.fob_holders(number, store.rules.fob_format()) if held[1].id not in given_up]
     if other := next((holder for holder, _ in holders if holder.id != person.id), None):
         raise DoorvaultError(f"this fob is already issued, to {other.name}")
     if other := people.holder(number.characters, ["code"]):

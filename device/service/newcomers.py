@@ -26,11 +26,14 @@ def starting_groups(store: Store, *, by_roster: bool = False) -> list[str]:
 
 def similar_names(store: Store, person: Person) -> list[str]:
     """The names of others that this person's name could be a slip for, closest first."""
-    others = {_comparable(other.name): other.name for other in store.people.everyone() if other.id != person.id}
+    others = {_comparable(other.name): other for other in store.people.everyone() if other.id != person.id}
     wanted = _comparable(person.name)
     # Names that differ only in their digits, such as p01 and p02, belong to a numbered series.
     unnumbered = [other for other in others if _without_digits(other) != _without_digits(wanted) or other == wanted]
-    return [others[other] for other in difflib.get_close_matches(wanted, unnumbered, MOST_SIMILAR, SIMILARITY)]
+    return [
+        store.people.label(others[other])
+        for other in difflib.get_close_matches(wanted, unnumbered, MOST_SIMILAR, SIMILARITY)
+    ]
 
 
 def _comparable(name: str) -> str:

@@ -46,8 +46,9 @@ class PeopleOperations(ServicePart):
         return PeoplePage(total=len(found), people=shown, old_vaults=sum(person.old_vault for person in found))
 
     @operation("viewer")
-    def named(self, name: str) -> PersonInfo | None:
-        person = self._store.people.named(names.clean(name))
+    def named(self, name: str, member: str | None = None) -> PersonInfo | None:
+        """By name, member number or ID. A name that several people share is refused, unless `member` chooses one."""
+        person = self._store.people.named(names.clean(name), member)
         return self._describe(person) if person else None
 
     @operation("viewer")
@@ -91,7 +92,9 @@ class PeopleOperations(ServicePart):
     @operation("owner")
     def revoke(self, person_id: str) -> None:
         with self._store.transaction():
-            erase(self._store, self._person(person_id).id, self._signed())
+            erase(self._store, (person := self._person(person_id)).id, self._signed())
+            if not person.visit:
+                self._store.people.removals.note_erased(person.member, person.name)
         self._recognition.refresh(person_id)
 
     @operation("enroller")
@@ -149,7 +152,7 @@ class PeopleOperations(ServicePart):
                 held = "damaged"
         hours = {groups[group].name: str(groups[group].hours) for group in person.groups if group in groups}
         digits = person.code_digits or None
-        visit = person.visit and person.visit.model_dump() | {"doors": person.doors}
+        visit = person.visit.model_dump() | {"doors": person.doors} if person.visit else None
         return Disclosure(**vars(describe(person, groups)), hours=hours, code_digits=digits, record=held, visit=visit)
 
     def _merge(self, person: Person, changes: PersonChanges, seen: Seen) -> PersonChanges:

@@ -11,8 +11,8 @@ COLUMNS = ("member", "name", "groups", "starts", "ends", "suspended", "ways in")
 
 
 def people_lines(people: Iterable[PersonInfo]) -> Iterator[str]:
-    """It cannot give the numbers of fobs, as only their hashes are stored."""
-    return spreadsheet_lines(COLUMNS, map(_row, people), quote_all=False)
+    """Visitors are left out. It cannot give the numbers of fobs, as only their hashes are stored."""
+    return spreadsheet_lines(COLUMNS, (_row(person) for person in people if not person.visitor), quote_all=False)
 
 
 def ways_in(person: PersonInfo) -> list[str]:

@@ -36,6 +36,8 @@ def with_changes(person: Person, changes: PersonChanges, groups: Groups, caller:
     fields = {}
     for field, value in changes.as_json().items():
         match field:
+            case "add_groups" | "remove_groups":
+                continue
             case "groups":
                 value = list(dict.fromkeys(group_named(groups, name) for name in value))
             case "starts" | "ends" if value is not None:
@@ -48,6 +50,11 @@ def with_changes(person: Person, changes: PersonChanges, groups: Groups, caller:
                 fields["suspended_by_roster"] = False
         fields[field] = value
     person = person.changed(**fields)
+    if changes.add_groups or changes.remove_groups:
+        added, removed = (
+            [group_named(groups, name) for name in one] for one in (changes.add_groups, changes.remove_groups)
+        )
+        person = person.changed(groups=[one for one in dict.fromkeys([*person.groups, *added]) if one not in removed])
     if person.starts and person.ends and person.ends < person.starts:
         raise DoorvaultError(f"the end date, {person.ends}, is before the start date, {person.starts}")
     if person.pin and not is_number(person.member):

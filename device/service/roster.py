@@ -3,110 +3,98 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import date
 
-from device import names
 from device.errors import DoorvaultError
-from device.inputs.access_columns import GROUP_SEPARATORS
 from device.inputs.roster import Line
 from device.rpc.operations import operation
 from device.schema.events import Kind
-from device.schema.people import PersonChanges, RosterChange, RosterPlan, StillSuspended
+from device.schema.roster import RosterChange, RosterChoices, RosterPlan, StillSuspended
 from device.service.base import ServicePart
-from device.service.newcomers import newcomer
-from device.service.person_fields import Groups, with_changes
+from device.service.person_fields import Groups
+from device.service.roster_comparison import Change, Comparison
 from device.service.roster_suspensions import RosterSuspensions
 from device.store.people import ROSTER_USED, Person
 
-FIELDS = ("name", "groups", "starts", "ends", "suspended")
+CHOICES = "roster choices"
+"""The name of a sealed fact."""
+FIELDS = ("name", "groups", "starts", "ends", "fobs", "suspended")
 FEWEST_LOSSES = 3
 """Changes of groups or dates need a go-ahead only from this many people, so that a small door is seldom asked."""
 MOST_NAMED = 3
-
-
-@dataclass(frozen=True)
-class Change:
-    """One person before and after a roster. A newcomer has no `old`."""
-
-    old: Person | None
-    new: Person
 
 
 class RosterOperations(ServicePart):
     """Previews and applies rosters."""
 
     @operation("owner")
-    def sync(self, lines: list[Line], confirm: str | None = None, allow_many: bool = False) -> RosterPlan:
+    def remembered(self) -> RosterChoices:
+        """How the last roster that was applied was read."""
+        return RosterChoices.model_validate(self._store.rules.sealed_fact(CHOICES) or {})
+
+    @operation("owner")
+    def sync(
+        self,
+        lines: list[Line],
+        confirm: str | None = None,
+        allow_many: bool = False,
+        choices: RosterChoices | None = None,
+    ) -> RosterPlan:
         """Says what would change. With the `confirm` of that answer, makes exactly those changes, or none.
 
-        If the answer has a `many_affected` warning, applying also needs `allow_many`.
+        If the answer has a `many_affected` warning, applying also needs `allow_many`. If it has `bad_rows`, nothing is
+        applied. `choices` are remembered when the roster is applied.
         """
         everyone, groups = self._store.people.everyone(), self._store.rules.read().groups
-        suspensions = RosterSuspensions(self._store)
-        changes = list(self._changes(lines, everyone, groups, suspensions))
-        told = [_tell(change, groups) for change in changes]
-        digest = hashlib.sha256(repr(told).encode()).hexdigest()
-        warning = _many_affected(changes, everyone, groups)
-        if confirm is not None:
-            with self._store.transaction():
-                now = self._store.people.everyone(), self._store.rules.read().groups
-                if confirm != digest or now != (everyone, groups):
-                    raise DoorvaultError("people or groups have changed since the preview; look at it again")
-                if warning and not allow_many:
-                    raise DoorvaultError(f"{warning}; check that the file is whole, and if so confirm with allow_many")
-                self._apply(changes, told, suspensions)
-        kept = [StillSuspended(member=one.member, name=one.name, reason=reason) for one, reason in suspensions.kept]
-        applied = confirm is not None
-        return RosterPlan(changes=told, still_suspended=kept, many_affected=warning, confirm=digest, applied=applied)
+        comparison = Comparison(self._store, self._caller, everyone, groups, lines)
+        told = [(change, telling) for change in comparison.changes if (telling := _tell(change, groups))]
+        fobs = [[fob.id for fob in change.new.fobs] for change, _ in told]
+        kept = comparison.suspensions.kept
+        plan = RosterPlan(
+            changes=[telling for _, telling in told],
+            still_suspended=[StillSuspended(member=one.member, name=one.name, reason=reason) for one, reason in kept],
+            many_affected=_many_affected(comparison.changes, everyone, groups),
+            confirm=hashlib.sha256(repr([[telling for _, telling in told], fobs]).encode()).hexdigest(),
+            applied=False,
+            bad_rows=comparison.bad_rows,
+            skipped=comparison.skipped,
+            notes=sorted(comparison.fobs.notes),
+        )
+        if confirm is None or plan.bad_rows:
+            return plan
+        with self._store.transaction():
+            now = self._store.people.everyone(), self._store.rules.read().groups
+            if confirm != plan.confirm or now != (everyone, groups):
+                raise DoorvaultError("people or groups have changed since the preview; look at it again")
+            if plan.many_affected and not allow_many:
+                raise DoorvaultError(
+                    f"{plan.many_affected}; check that the file is whole, and if so confirm with allow_many"
+                )
+            for change in comparison.changes:
+                self._store.people.save(change.new, check_number=False, by_roster=True)
+            for change, telling in told:
+                self._log_change(change, telling, comparison.suspensions)
+            comparison.suspensions.save(self._store.people.everyone())
+            self._store.database.set_fact(ROSTER_USED, 1)
+            if choices:
+                self._store.rules.set_sealed_fact(CHOICES, choices.model_dump())
+            skipped = f", {len(plan.skipped)} skipped" if plan.skipped else ""
+            self._log(Kind.ROSTER_SYNCED, reason=f"{len(told)} changed{skipped}")
+        return plan.changed(applied=True)
 
-    def _apply(self, changes: Sequence[Change], told: Sequence[RosterChange], suspensions: RosterSuspensions) -> None:
-        for change, telling in zip(changes, told, strict=True):
-            self._store.people.save(change.new, check_number=False)
-            action, terms = Kind(telling.action), list(telling.terms)
-            if terms[-1] == "suspended" and change.new.suspended:
-                if terms[:-1]:
-                    first = Kind.AMENDED if change.old else Kind.ADDED
-                    self._log(first, change.new.id, reason=f"by the roster: {', '.join(terms[:-1])}")
-                self._log(Kind.SUSPENDED, change.new.id, reason=suspensions.log_reason(change.new))
-            else:
-                self._log(action, change.new.id, reason=f"by the roster: {', '.join(terms)}")
-        suspensions.save(self._store.people.everyone())
-        self._store.database.set_fact(ROSTER_USED, 1)
-        self._log(Kind.ROSTER_SYNCED, reason=f"{len(changes)} changed")
-
-    def _changes(
-        self,
-        lines: Sequence[Line],
-        everyone: Sequence[Person],
-        groups: Groups,
-        suspensions: RosterSuspensions,
-    ) -> Iterator[Change]:
-        by_number = {person.member.casefold(): person for person in everyone if person.member}
-        by_name = {names.key(person.name): person for person in everyone}
-        seen: dict[tuple[str, str], int] = {}
-        for line, cells in lines:
-            try:
-                number, name = names.clean(cells["member"], "member number"), names.clean(cells["name"])
-                for mark in (("member number", number.casefold()), ("name", names.key(name))):
-                    if seen.setdefault(mark, line) != line:
-                        raise DoorvaultError(f"line {seen[mark]} has the same {mark[0]}")
-                old, namesake = by_number.pop(number.casefold(), None), by_name.get(names.key(name))
-                # A name is no proof: taking a namesake for this member would hand their rights to another's finger.
-                if namesake and namesake is not old:
-                    theirs = f"the member number {namesake.member}" if namesake.member else "no member number"
-                    raise DoorvaultError(f"{name} is already here, with {theirs}; change that, or this name")
-                new = (old or newcomer(self._store, name, by_roster=True).changed(member=number)).changed(name=name)
-                new = with_changes(new, _changes_in(cells, groups), groups, self._caller)
-                if old and set(new.groups) == set(old.groups) & groups.keys():  # The same groups in another order.
-                    new = new.changed(groups=old.groups)
-            except DoorvaultError as error:
-                raise DoorvaultError(f"line {line}: {error}") from None
-            new = suspensions.listed(new, cells["suspended"] != "no" if "suspended" in cells else None)
-            if old is None or any(getattr(new, term) != getattr(old, term) for term in FIELDS):
-                yield Change(old, new)
-        yield from (Change(gone, suspensions.missing(gone)) for gone in by_number.values() if not gone.suspended)
+    def _log_change(self, change: Change, telling: RosterChange, suspensions: RosterSuspensions) -> None:
+        person, terms = change.new, list(telling.terms)
+        if terms[-1] == "suspended" and person.suspended:
+            if terms[:-1]:
+                first = Kind.AMENDED if change.old else Kind.ADDED
+                self._log(first, person.id, reason=f"by the roster: {', '.join(terms[:-1])}")
+            self._log(Kind.SUSPENDED, person.id, reason=suspensions.log_reason(person))
+        else:
+            self._log(Kind(telling.action), person.id, reason=f"by the roster: {', '.join(terms)}")
+        for kind, fobs in ((Kind.FOB_WITHDRAWN, change.fobs_lost), (Kind.FOB_ISSUED, change.fobs_gained)):
+            if fobs:
+                self._log(kind, person.id, reason="by the roster")
 
 
 def _many_affected(changes: Sequence[Change], everyone: Sequence[Person], groups: Groups) -> str | None:
@@ -129,6 +117,10 @@ def _many_affected(changes: Sequence[Change], everyone: Sequence[Person], groups
     endless = [one.old for one in changes if one.old and one.old.ends and not one.new.ends]
     if 5 * len(endless) > ending and len(endless) >= FEWEST_LOSSES:
         return f"this roster would remove the end dates of {len(endless)} members ({_some_names(endless)})"
+    holders = sum(bool(person.fobs) for person in members)
+    fobless = [one.old for one in changes if one.old and one.fobs_lost and not one.old.suspended]
+    if 5 * len(fobless) > holders and len(fobless) >= FEWEST_LOSSES:
+        return f"this roster would withdraw fobs from {len(fobless)} members ({_some_names(fobless)})"
     return None
 
 
@@ -137,23 +129,18 @@ def _some_names(people: Sequence[Person]) -> str:
     return ", ".join(person.name for person in people[:MOST_NAMED]) + more
 
 
-def _changes_in(cells: Mapping[str, str], groups: Groups) -> PersonChanges:
-    """A row's groups and dates. A column that is missing leaves its field alone."""
-    changes = PersonChanges.model_validate(
-        {field: cells[field] or None for field in ("starts", "ends") if field in cells}
-    )
-    if "groups" not in cells:
-        return changes
-    is_one_name = any(names.key(group.name) == names.key(cells["groups"]) for group in groups.values())
-    listed = [cells["groups"]] if is_one_name else GROUP_SEPARATORS.split(cells["groups"])
-    return changes.changed(groups=[name for name in listed if names.key(name)])
-
-
-def _tell(change: Change, groups: Groups) -> RosterChange:
+def _tell(change: Change, groups: Groups) -> RosterChange | None:
+    """None if nothing changes that an administrator could see."""
     old, new = change.old, change.new
     terms = {term: getattr(new, term) for term in FIELDS if getattr(new, term) != (old and getattr(old, term))}
     if old is None and not new.suspended:
         del terms["suspended"]
+    if change.fobs_gained or change.fobs_lost:
+        terms["fobs"] = [f"…{fob.ending or ''}" for fob in new.fobs]
+    else:
+        terms.pop("fobs", None)
+    if not terms:
+        return None
     if "groups" in terms:
         terms["groups"] = [groups[group].name for group in new.groups]
     action = {True: "suspended", False: "resumed", None: "amended"}[terms.get("suspended")] if old else "added"

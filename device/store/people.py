@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any
 
@@ -25,6 +25,7 @@ from device.schema.people import Consent
 from device.schema.samples import FINGER
 from device.store.database import FILLER, Database
 from device.store.keys.derived import Damaged, Keys
+from device.store.removals import Removals
 
 ROSTER_USED = "roster used"
 """The name of the stored fact that a roster has been applied to this door."""
@@ -42,6 +43,8 @@ class Fob(Stored):
     ending: str | None = None
     """The last two characters, by which an administrator tells a person's fobs apart."""
     issued: float | None = None
+    listed: bool = False
+    """A roster lists it, so a later roster may withdraw it."""
 
     @property
     def id(self) -> str:
@@ -133,20 +136,49 @@ class People:
     def __init__(self, database: Database, keys: Keys) -> None:
         self._database = database
         self._keys = keys
-        self._index: dict[str, Person] | None = None
+        self.removals = Removals(database, keys)
+        self._index: dict[str, dict[str, Person]] | None = None
         self._ids_by_digest: dict[bytes, list[str]] | None = None
 
     def everyone(self) -> list[Person]:
         with self._database.exclusive():
-            return [person for _, person in sorted(self._by_name().items())]
+            by_name = self._by_name()
+            return [person for key in sorted(by_name) for person in _by_number(by_name[key].values())]
 
-    def named(self, name: str) -> Person | None:
+    def called(self, name: str) -> list[Person]:
         with self._database.exclusive():
-            return self._by_name().get(names.key(name))
+            return _by_number(self._by_name().get(names.key(name), {}).values())
+
+    def named(self, text: str, member: str | None = None) -> Person | None:
+        """The person with this name, member number or ID. Raises DoorvaultError if that could be several people.
+
+        `member` chooses among people who share the name.
+        """
+        called, key = self.called(text), text.casefold()
+        with self._database.exclusive():
+            others = (one for namesakes in self._by_name().values() for one in namesakes.values())
+            numbered = [one for one in others if key in (one.id, (one.member or "").casefold()) and one not in called]
+        found = [*called, *numbered]
+        if member:
+            found = [one for one in found if (one.member or "").casefold() == member.casefold()] or found
+        if len(found) < 2:
+            return found[0] if found else None
+        if numbered:
+            ids = " or ".join(f"{one.id} for {one.name}" for one in found)
+            raise DoorvaultError(f"{text} is one person's name and another's member number; give the ID {ids}")
+        numbers = " or ".join(one.member or one.id for one in found)
+        raise DoorvaultError(
+            f"{len(found)} people are called {text}; give the member number {numbers} in place of the name"
+        )
+
+    def label(self, person: Person) -> str:
+        """Their name, with their member number if someone else has the same name."""
+        shared = any(other.id != person.id for other in self.called(person.name))
+        return f"{person.name} ({person.member})" if shared and person.member else person.name
 
     def visitors(self) -> list[Person]:
         with self._database.exclusive():
-            return [person for person in self._by_name().values() if person.visit]
+            return [person for namesakes in self._by_name().values() for person in namesakes.values() if person.visit]
 
     def uses(self, person_id: str) -> int:
         """How often this door has let a visitor in."""
@@ -199,16 +231,21 @@ class People:
         return [*matching(number.by_characters), *matching(number.by_value), *without_number]
 
     def require_distinct(self, person: Person, *, check_number: bool = True) -> None:
-        """Refuses a person who has someone else's name or member number."""
-        namesake = self.named(person.name)
-        if namesake and namesake.id != person.id:
-            raise DoorvaultError(f"there is already someone called {namesake.name}")
+        """Refuses a person who has someone else's member number, or their name without a number to tell them apart."""
+        for namesake in self.called(person.name):
+            if namesake.id != person.id and not (person.member and namesake.member):
+                raise DoorvaultError(
+                    f"there is already someone called {namesake.name}; to share a name, both need a member number"
+                )
         for other in self.everyone() if person.member and check_number else ():
             if other.id != person.id and (other.member or "").casefold() == (person.member or "").casefold():
                 raise DoorvaultError(f"{other.name} already has the member number {person.member}")
 
-    def save(self, person: Person, *, check_number: bool = True) -> None:
-        """A roster checks all of its member numbers at once, which is much faster than one at a time."""
+    def save(self, person: Person, *, check_number: bool = True, by_roster: bool = False) -> None:
+        """A roster checks all of its member numbers at once, which is much faster than one at a time.
+
+        A fob that is taken away by anything but a roster is noted, so that no roster gives it back.
+        """
         if person.damaged:
             raise DoorvaultError(f"the profile of {person.id} is damaged; revoke them and enrol them again")
         lasting = (person.groups, person.starts, person.ends, person.member, person.traits, person.fobs, person.fob_pin)
@@ -220,13 +257,15 @@ class People:
         self.require_distinct(person, check_number=check_number and person.member != (old and old.member))
         if old and old.ends and old.ends != person.ends and old.ends < date.today().isoformat():
             person = person.changed(renewed=time.time())
+        if old and not by_roster:
+            self.removals.note_withdrawn(person.id, old.changed(code=None).digests - person.digests)
         self._unindex(person.id)
         profile = person.model_dump(exclude={"id", "damaged"})
         self._database.run(
             f"INSERT INTO people VALUES (?, {FILLER}, ?) ON CONFLICT (id) DO UPDATE SET profile = excluded.profile",
             (person.id, self._keys.seal(msgpack.packb(profile), f"profile of {person.id}")),
         )
-        self._by_name()[names.key(person.name)] = person
+        self._by_name().setdefault(names.key(person.name), {})[person.id] = person
         self._index_digests(person)
 
     def erase(self, person_id: str) -> None:
@@ -237,6 +276,7 @@ class People:
         self._database.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?)", (person_id, time.time()))
 
     def erase_record(self, person_id: str) -> None:
+        self.removals.forget_withdrawn(person_id)
         self._database.run("DELETE FROM records WHERE id = ?", (person_id,))
 
     def record(self, person_id: str) -> bytes | None:
@@ -259,10 +299,13 @@ class People:
             return Person(id=person_id, name=person_id, added=0.0, damaged=True)
         return Person.model_validate(profile | {"id": person_id})
 
-    def _by_name(self) -> dict[str, Person]:
+    def _by_name(self) -> dict[str, dict[str, Person]]:
+        """For the key of each name, the people who have it, by ID."""
         if self._index is None:
-            rows = self._database.run("SELECT id, profile FROM people")
-            self._index = {names.key(person.name): person for person in (self._open(*row) for row in rows)}
+            index: dict[str, dict[str, Person]] = {}
+            for person in (self._open(*row) for row in self._database.run("SELECT id, profile FROM people")):
+                index.setdefault(names.key(person.name), {})[person.id] = person
+            self._index = index
         return self._index
 
     def _with_digest(self, digest: bytes) -> list[Person]:
@@ -284,9 +327,16 @@ class People:
     def _unindex(self, person_id: str) -> None:
         self._database.on_rollback(self.drop_index)
         if old := self.get(person_id):
-            self._by_name().pop(names.key(old.name), None)
+            namesakes = self._by_name().get(key := names.key(old.name), {})
+            namesakes.pop(person_id, None)
+            if not namesakes:
+                self._by_name().pop(key, None)
             if old.damaged:  # It may have been indexed under its real name before the damage.
                 self.drop_index()
 
     def drop_index(self) -> None:
         self._index = self._ids_by_digest = None
+
+
+def _by_number(namesakes: Iterable[Person]) -> list[Person]:
+    return sorted(namesakes, key=lambda person: person.member or "")

@@ -85,6 +85,7 @@ def test_every_answer_fits_its_schema(site, tmp_path):  # noqa: F811
     api("POST /door/lock-now")
     roster = "member,name\n1,p02\n2,p03\n"
     api("POST /roster", csv=roster, confirm=api("POST /roster", csv=roster)["confirm"])
+    api("POST /roster/file", form={"file": (io.BytesIO(roster.encode()), "r.csv")})
     api("POST /groups", name="gym", hours="always")
     api("PATCH /groups", name="gym", hours="never")
     api("DELETE /groups", name="gym")

@@ -59,12 +59,11 @@ def test_those_who_are_missing_are_suspended_until_they_are_listed_again(web, sy
 @pytest.mark.parametrize(
     ("row", "cause"),
     [
-        ("1,p03,,", "line 4: line 2 has the same member number"),
-        ("3,P02,,", "line 4: line 3 has the same name"),
-        (",p03,,", "line 4: a member number cannot be empty"),
-        ("3,p03,cooks,", "line 4: there is no group called cooks"),
-        ("3,p03,,01/02/2040", "line 4: 01/02/2040 could be"),
-        ("3,visitor,,", "line 4: visitor is already here, with no member number"),
+        ("1,p03,,", "line 4 (p03): line 2 has the same member number"),
+        (",p03,,", "line 4 (p03): a member number cannot be empty"),
+        ("3,p03,cooks,", "line 4 (p03): there is no group called cooks"),
+        ("3,p03,,01/02/2040", "line 4 (p03): 01/02/2040 could be"),
+        ("3,visitor,,", "line 4 (visitor): visitor is already here, with no member number"),
     ],
 )
 def test_one_bad_row_changes_nothing(web, sync, row, cause):
@@ -77,7 +76,9 @@ def test_an_empty_roster_suspends_nobody(sync):
     assert sync("a,b\n1,2")["error"].startswith("the roster: no header")
 
 
-@pytest.mark.parametrize(("column", "meant"), [("Group", "groups"), ("End date", "ends"), ("suspend", "suspended")])
+@pytest.mark.parametrize(
+    ("column", "meant"), [("Access level", "groups"), ("Ending", "ends"), ("suspend", "suspended")]
+)
 def test_a_column_that_is_nearly_right_is_not_passed_over(sync, column, meant):
     assert f'"map": {{"{column}": "{meant}"}} or "ignore"' in sync(f"member,name,{column}\n1,p01,x")["error"]
 
@@ -92,9 +93,9 @@ def test_only_what_was_previewed_is_applied(web, sync):
 def test_an_upload_is_previewed_and_applied_from_the_page(web, sync):
     client = web.signed_in()
     page = client.post("/roster", data={"file": (io.BytesIO(ROSTER.encode()), "r.csv")}).text
-    form = {name: html.unescape(text) for name, text in re.findall('name="(csv|confirm)" value="(.*?)"', page, re.S)}
+    form = {name: html.unescape(text) for name, text in re.findall('name="(data|confirm)" value="(.*?)"', page, re.S)}
     assert "2 changed" in client.post("/roster", data=form, follow_redirects=True).text
-    assert "UTF-8" in client.post("/roster", data={"file": (io.BytesIO(b"\xe9"), "r.csv")}).text
+    assert "neither text" in client.post("/roster", data={"file": (io.BytesIO(b"\xe9\0"), "r.csv")}).text
 
 
 def members(count, header="member,name", tail=""):
@@ -111,34 +112,41 @@ def command(web, tmp_path, text, *flags):
     return subprocess.run(line, capture_output=True, text=True)
 
 
+def upload(text):
+    return {"file": (io.BytesIO(text.encode()), "r.csv")}
+
+
 def hidden_fields(page):
+    """Those of the page's last form."""
     fields = {}
-    for name, text in re.findall('name="(csv|confirm|column|meaning)" value="(.*?)"', page, re.S):
+    for name, text in re.findall(
+        'name="(data|confirm|column|meaning)" value="(.*?)"', page.rpartition("<form")[2], re.S
+    ):
         fields.setdefault(name, []).append(html.unescape(text))
     return fields
 
 
-LAPSED = "member,name,Valid until,Born,Email\n1,p01,2020-01-31,1980-05-06,a@example.org\n"
+LAPSED = "member,name,Renewal,Born,Email\n1,p01,2020-01-31,1980-05-06,a@example.org\n"
 
 
 def test_the_api_maps_and_ignores_columns(web, sync):
-    assert "'Valid until' holds dates" in sync(LAPSED)["error"] and standing(web) == []
-    assert sync(LAPSED, map={"valid until": "ends"}, ignore=["Born"])["ignored_columns"] == ["born", "email"]
+    assert "'Renewal' holds dates" in sync(LAPSED)["error"] and standing(web) == []
+    assert sync(LAPSED, map={"renewal": "ends"}, ignore=["Born"])["ignored_columns"] == ["born", "email"]
     assert named(web.door, "p01")["ends"] == "2020-01-31"
 
 
 def test_the_command_maps_and_ignores_columns(web, tmp_path):
     refused = command(web, tmp_path, LAPSED, "--apply")
     assert refused.returncode == 1 and standing(web) == []
-    assert "--map 'Valid until=ends' or --ignore 'Valid until'" in refused.stderr
-    done = command(web, tmp_path, LAPSED, "--apply", "--map", "Valid until=ends", "--ignore", "born")
+    assert "--map Renewal=ends or --ignore Renewal" in refused.stderr
+    done = command(web, tmp_path, LAPSED, "--apply", "--map", "Renewal=ends", "--ignore", "born")
     assert "not used: born, email" in done.stderr and named(web.door, "p01")["ends"] == "2020-01-31"
 
 
 def test_the_page_asks_about_columns_and_a_second_tap_does_no_harm(web):
     client = web.signed_in()
     asking = client.post("/roster", data={"file": (io.BytesIO(LAPSED.encode()), "r.csv")}).text
-    assert hidden_fields(asking)["column"] == ["Valid until", "Born"] and "Apply" not in asking
+    assert hidden_fields(asking)["column"] == ["Renewal", "Born"] and "Apply" not in asking
     preview = client.post("/roster", data=hidden_fields(asking) | {"meaning": ["ends", "ignore"]}).text
     for expected in ("1 changed", "already agrees"):
         assert expected in client.post("/roster", data=hidden_fields(preview), follow_redirects=True).text
@@ -180,7 +188,7 @@ def test_the_command_and_the_page_ask_for_the_go_ahead(web, sync, tmp_path):
     assert refused.returncode == 1 and "--allow-many" in refused.stderr and suspended(web) == []
     command(web, tmp_path, members(4), "--apply", "--allow-many")
     client = web.signed_in()
-    form = hidden_fields(client.post("/roster", data={"csv": members(2)}).text)
+    form = hidden_fields(client.post("/roster", data=upload(members(2))).text)
     assert "tick the box" in client.post("/roster", data=form).text and suspended(web) == ["p05", "p06"]
     client.post("/roster", data=form | {"allow_many": "true"})
     assert len(suspended(web)) == 4
@@ -194,7 +202,7 @@ def test_an_administrators_suspension_outlasts_any_roster(web, sync):
     sync(members(2, "member,name,suspended", ",yes"))
     for text in (members(2), members(2, "member,name,suspended", ",no")):
         assert [one["name"] for one in sync(text)["still_suspended"]] == suspended(web) == ["p01", "p02"]
-    assert "p01</bdi> stays suspended" in web.signed_in().post("/roster", data={"csv": members(2)}).text
+    assert "p01</bdi> stays suspended" in web.signed_in().post("/roster", data=upload(members(2))).text
 
 
 def test_losing_the_suspended_column_resumes_nobody(web, sync):
@@ -222,6 +230,6 @@ def test_newcomers_join_default_only_on_a_door_with_no_other_group(web, tmp_path
     assert "in no group" not in command(web, tmp_path, members(1), "--apply").stdout
     command(web, tmp_path, members(2), "--apply")
     web.door.rules.add_group("staff", "always")
-    assert "1 person will be in no group" in web.signed_in().post("/roster", data={"csv": members(3)}).text
+    assert "1 person will be in no group" in web.signed_in().post("/roster", data=upload(members(3))).text
     assert "in no group, so cannot come in" in command(web, tmp_path, members(3), "--apply").stdout
     assert [person["groups"] for person in everyone(web.door)] == [["default"], ["default"], []]
