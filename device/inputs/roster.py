@@ -198,6 +198,8 @@ class _RowReader:
             for meaning in ("starts", "ends")
             if meaning in places
         }
+        # Some exports write every whole number as 417.0.
+        self._numbers_have_points = all(re.fullmatch(r"\d+\.0", self._cell(row, "member")) for row in rows)
         self.bad_rows: list[RowNote] = []
 
     def notes(self) -> list[str]:
@@ -233,6 +235,8 @@ class _RowReader:
             raise DoorvaultError(
                 f"a spreadsheet has rounded the member number to {cell}; make it a column of text and export again"
             )
+        if meaning == "member" and self._numbers_have_points:
+            return cell.removesuffix(".0")
         if meaning in ("active", "suspended"):
             return "yes" if _is_suspended(cell.casefold(), meaning, self._titles[meaning]) else "no"
         return self._dates[meaning].read(cell) if meaning in self._dates else cell

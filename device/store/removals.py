@@ -5,6 +5,7 @@ Each note is the name of a stored fact, and holds only a keyed hash. Methods tha
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from device import names
@@ -15,8 +16,9 @@ ERASED, WITHDRAWN = "erased member ", "withdrawn fob "
 
 
 def plain_number(member: str) -> str:
-    """A member number without its case, or the leading zeros that a spreadsheet drops."""
-    return member.casefold().lstrip("0") if member.isdecimal() else member.casefold()
+    """A member number without its case, the leading zeros that a spreadsheet drops, or the ".0" that it adds."""
+    number = re.fullmatch(r"(\d+)(\.0+)?", member)
+    return str(int(number[1])) if number else member.casefold()
 
 
 class Removals:

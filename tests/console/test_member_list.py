@@ -89,7 +89,8 @@ def test_a_suspended_member_does_not_come_back_under_a_new_number(web, sync):
 
 def test_a_number_that_lost_its_zeros_is_the_same_member_only_under_the_same_name(web, sync):
     sync("member,name\n0417,p01\n")
-    assert sync("member,name\n417,p01\n")["changes"] == []
+    for number in ("417", "417.0", "\uff14\uff11\uff17"):
+        assert sync(f"member,name\n{number},p01\n")["changes"] == []
     assert "leading zeros" in sync("member,name\n417,p02\n")["error"]
 
 
