@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-Job = Literal["roster", "log", "people", "unlock"]
+Job = Literal["roster", "log", "people", "visitors", "unlock"]
 
 
 class JobRights(NamedTuple):
@@ -19,5 +19,6 @@ JOBS: dict[Job, JobRights] = {
     "roster": JobRights("sync the roster", "owner", ("sync_roster", "sync_roster_file")),
     "log": JobRights("read the log and attendance", "viewer", ("events", "event", "attendance")),
     "people": JobRights("read the list of people", "viewer", ("people", "person", "export_people")),
+    "visitors": JobRights("add and list visitors", "enroller", ("visitors", "add_visitor")),
     "unlock": JobRights("unlock once", "enroller", ("unlock",)),
 }

@@ -27,6 +27,7 @@ class RosterFobs:
         self._store = store
         self._format = store.rules.fob_format()
         self._numbers: dict[int, list[FobNumber]] = {}
+        self._found: dict[FobNumber, Sequence[tuple[Person, Fob]]] = {}
         self._lines: dict[str | None, int] = {}
         self._still_listed: dict[str, set[str]] = {}
         """For the ID of each person in the roster, the IDs of those of their fobs that their row lists."""
@@ -41,7 +42,7 @@ class RosterFobs:
             if (other := self._lines.setdefault(number.by_value or number.by_characters, line)) != line:
                 numbers.pop()
                 raise DoorvaultError(f"line {other} has the same fob")
-            self._still_listed[person.id] |= {fob.id for one, fob in self._holders(number) if one.id == person.id}
+            self._still_listed[person.id] |= self._theirs(person, number)
             if could_be_hex(text) and self._format and not self._format.chosen:
                 self.notes.add(DECIMAL)
 
@@ -51,13 +52,12 @@ class RosterFobs:
         withdrawn = self._store.people.removals.withdrawn(person.id)
         person = person.changed(fobs=[fob for fob in person.fobs if fob.id in listed or not fob.listed])
         for number in self._numbers[line]:
-            holders = self._holders(number)
-            if any(holder.id == person.id for holder, _ in holders):
+            if self._theirs(person, number):
                 continue
             if withdrawn and withdrawn & self._digests(number):
                 refused.append(number.ending)
                 continue
-            given_up = {fob.id for holder, fob in holders if self._gives_up(holder, fob)}
+            given_up = {fob.id for holder, fob in self._holders(number) if self._gives_up(holder, fob)}
             person = with_fob(self._store, person, number, given_up=given_up)
             self.moved |= given_up
             listed.add(person.fobs[-1].id)
@@ -68,13 +68,23 @@ class RosterFobs:
         return person.changed(fobs=[fob for fob in person.fobs if fob.id not in self.moved])
 
     def _gives_up(self, holder: Person, fob: Fob) -> bool:
-        """A fob moves only if a roster issued it. It never leaves someone whom an administrator has suspended, who may
-        still have it in their pocket."""
+        """A fob moves only if a roster listed it, and never from someone whom an administrator has suspended."""
         banned = holder.suspended and not holder.suspended_by_roster
         return fob.listed and bool(holder.member) and not banned and fob.id not in self._still_listed.get(holder.id, ())
 
+    def _theirs(self, person: Person, number: FobNumber) -> set[str]:
+        """The IDs of the person's fobs that have this number.
+
+        One that a roster listed under another fob format has the same characters but not the number, and is replaced.
+        """
+        digest = self._store.people.digest(number.by_value) if number.by_value else None
+        held = (fob for holder, fob in self._holders(number) if holder.id == person.id)
+        return {fob.id for fob in held if not fob.listed or fob.number in (None, digest)}
+
     def _holders(self, number: FobNumber) -> Sequence[tuple[Person, Fob]]:
-        return self._store.people.fob_holders(number, self._format)
+        if number not in self._found:
+            self._found[number] = self._store.people.fob_holders(number, self._format)
+        return self._found[number]
 
     def _digests(self, number: FobNumber) -> set[bytes]:
         padded = number.padded_forms(self._format.reader) if self._format else []

@@ -61,6 +61,13 @@ def test_a_roster_withdraws_and_moves_only_the_fobs_that_it_listed(web, sync):
     assert "line 2 has the same fob" in sync(fobs("0x0F4245", "1000005"))["error"]
 
 
+def test_a_list_that_was_read_in_the_wrong_format_is_mended_by_syncing_it_again(web, sync):
+    assert "read as decimal" in sync(fobs("03426034"))["notes"][0]
+    web.door.fobs.set_format({"written": "facility"})
+    assert len(sync(fobs("03426034"))["changes"]) == 1 and sync(fobs("03426034"))["changes"] == []
+    assert (holder(web, f"{34 << 16 | 26034:010}"), holder(web, "0003426034")) == ("1", None)
+
+
 def test_a_lost_fob_is_not_issued_again_by_the_next_sync(web, sync):
     sync(fobs("9549657"))
     web.door.people.withdraw(web.door.people.named("1").id, "fob")
