@@ -46,6 +46,8 @@ class Person(Protocol):
     def suspended(self) -> bool: ...
     @property
     def visit(self) -> VisitorPass | None: ...
+    @property
+    def doors(self) -> Sequence[str]: ...
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Group:
 
     name: str
     hours: Hours
+    doors: tuple[str, ...] = ()
+    """On a site, the names of the doors that it opens."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +89,21 @@ class Rules:
     keyholders: tuple[str, ...] = ()
     """The IDs of the groups whose members start the open hours. With none, the clock starts them."""
     day: DoorDay = field(default_factory=DoorDay)
+    this_door: str | None = None
+    """The door's name on its site. None for a single door, which every group opens."""
+    site_lockdown: bool = False
+    """The hub has locked down every door, so `lockdown` is set too."""
+
+    def groups_here(self, person: Person) -> list[Group]:
+        """Those of the person's groups that open this door."""
+        groups = (self.groups[group] for group in person.groups if group in self.groups)
+        return [group for group in groups if self.this_door is None or self.this_door in group.doors]
+
+    def opens_here(self, person: Person) -> bool:
+        """Whether any of the person's groups, or their visitor's pass, is for this door."""
+        if person.visit:
+            return self.this_door is None or self.this_door in person.doors
+        return bool(self.groups_here(person))
 
 
 def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None, used: int = 0) -> Reason | None:
@@ -93,6 +112,8 @@ def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None, used
         return Reason.LOCKDOWN
     if person.suspended:
         return Reason.SUSPENDED
+    if (person.visit or rules.groups.keys() & person.groups) and not rules.opens_here(person):
+        return Reason.OTHER_DOORS
     if person.visit:
         return _by_visitor_pass(person.visit, now, used)
     local = datetime.fromtimestamp(now.time, zone) if now.time else None
@@ -151,7 +172,7 @@ def _by_short_pass(person: Person, now: Moment) -> Reason | None:
 
 
 def _by_hours(person: Person, rules: Rules, local: datetime | None) -> Reason | None:
-    schedules = [rules.groups[group].hours for group in person.groups if group in rules.groups]
+    schedules = [group.hours for group in rules.groups_here(person)]
     if not schedules:
         return Reason.NO_GROUP
     if any(hours.unlimited for hours in schedules):

@@ -21,13 +21,15 @@ from device.store.keys.derived import Damaged
 from device.store.people import MARKED_BY_ROSTER, ROSTER_USED, Person, stored_fobs
 from device.store.removals import ERASED, WITHDRAWN
 from device.store.rulebook import ANCHOR, GROUP, LOCKED_THROUGH
+from device.store.site import MEMBERSHIP
 from device.store.store import Store
 
 REASON = EventDetail(reason="since the backup was made")
 COUNTER = re.compile(r"(.+ )?failures( of .+)?|wrong .+|uses of .+")
 """The names of the facts that count failed touches, PINs, fobs and codes, and visitors' entries."""
-TAKEN_WHOLE = (ANCHOR, "counted time", "panel key")
-"""The facts whose later value replaces the backup's. An old time revives expired passes, and an old key a pairing."""
+TAKEN_WHOLE = (ANCHOR, "counted time", "panel key", MEMBERSHIP)
+"""The facts whose later value replaces the backup's. An old time revives expired passes, and an old key a pairing,
+and a door must not leave its site by a restore."""
 OUTDATED = (
     "has enrolled again since, and the backup holds their earlier fingers, PIN and card, so they are suspended: "
     "enrol them again, then resume them"
@@ -97,7 +99,17 @@ def carry(store: Store, known: Knowledge) -> Carried:
         carried.warnings.append(OLD_LEDGER)
     carried.kept += settle_lock(store)
     store.database.set_fact(GAPS, json.dumps(known.gaps).encode())
+    store.site.await_doors([door.id for door in store.site.doors() if door.stage == "member"])
     return carried
+
+
+def take_away(store: Store, later: Ledger) -> None:
+    """Applies what a restored hub learns afterwards, from its doors."""
+    known = Knowledge([later], later.standing, later.revoked, [])
+    _revoke(store, known)
+    for person in filter(None, map(store.people.get, later.standing)):
+        _restrict(store, person, known, Carried())
+    restrict_rules(store, later)
 
 
 def _revoke(store: Store, known: Knowledge) -> list[str]:

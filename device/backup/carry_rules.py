@@ -3,11 +3,25 @@
 from __future__ import annotations
 
 from datetime import date
+from typing import Any
 
 from device.access.hours import HOLIDAY, Hours, parse_hours
 from device.backup.ledger import Ledger
 from device.errors import DoorvaultError
-from device.store.rulebook import FOB_FORMAT, GROUP, HOLD, HOLIDAYS, KEYHOLDERS, LOCKDOWN, NOBODY, OPEN_HOURS
+from device.store.rulebook import (
+    DOOR_LISTS,
+    FOB_FORMAT,
+    GROUP,
+    GROUP_DOORS,
+    HOLD,
+    HOLIDAYS,
+    KEYHOLDERS,
+    LOCKDOWN,
+    NOBODY,
+    OPEN_HOURS,
+    SITE_LOCKDOWN,
+    THIS_DOOR,
+)
 from device.store.store import Store
 
 
@@ -39,7 +53,7 @@ def restrict_rules(store: Store, later: Ledger) -> list[str]:
         store.rules.put(FOB_FORMAT, later.rules[FOB_FORMAT])
     if HOLIDAYS in later.rules:
         kept += _merge_holidays(store, later.rules[HOLIDAYS])
-    return kept
+    return kept + _restrict_doors(store, later.rules, later.damaged)
 
 
 def settle_lock(store: Store) -> list[str]:
@@ -72,6 +86,23 @@ def common_hours(earlier: Hours, later: Hours) -> Hours:
         return parse_hours(str(Hours(frozenset(overlaps))))
     except DoorvaultError:  # There are too many ranges to store. The later hours give back nothing either.
         return later
+
+
+def _restrict_doors(store: Store, later: dict[str, Any], damaged: list[str]) -> list[str]:
+    """No group opens a door of the site again, and no door enrols again, that has been struck off since."""
+    rules, struck = store.rules.read(), set[str]()
+    if later.get(SITE_LOCKDOWN):
+        store.rules.put(LOCKDOWN if rules.this_door is None else SITE_LOCKDOWN, True)
+    for name, doors in store.rules.values().items():
+        if name.startswith(DOOR_LISTS) and name not in damaged and (gone := set(doors) - set(later.get(name, ()))):
+            store.rules.put(name, sorted(set(doors) - gone)) if name in later else store.rules.drop(name)
+            struck |= gone
+    if rules.this_door is None and THIS_DOOR in later:  # The backup is older than the site, and names no doors.
+        for group_id, group in rules.groups.items():
+            if later[THIS_DOOR] not in later.get(GROUP_DOORS + group_id, ()):
+                store.rules.put(GROUP + group_id, [group.name, "never"])
+                struck.add(later[THIS_DOOR])
+    return [f"what was taken from these doors since stays taken: {', '.join(sorted(struck))}"] if struck else []
 
 
 def _merge_holidays(store: Store, later: dict[str, str]) -> list[str]:

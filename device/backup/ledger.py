@@ -56,6 +56,10 @@ class Ledger:
         return cls(*msgpack.unpackb(keys.unseal(sealed, "backup ledger"))[: len(fields(cls))])
 
 
+def standing_of(profile: dict[str, Any]) -> dict[str, Any]:
+    return {part: profile.get(part) for part in STANDING} | {"consent": bool(profile.get("consent"))}
+
+
 def read_ledger(database: Path, keys: Keys) -> Ledger | None:
     """None if the database is another door's. It need not be in a state to be opened as a Store."""
     at = time.time()
@@ -69,9 +73,7 @@ def read_ledger(database: Path, keys: Keys) -> Ledger | None:
             rules |= groups
         for person, sealed in _profiles(sql):
             try:
-                profile = msgpack.unpackb(keys.unseal(sealed, f"profile of {person}"))
-                standing[person] = {part: profile.get(part) for part in STANDING}
-                standing[person]["consent"] = bool(profile.get("consent"))
+                standing[person] = standing_of(msgpack.unpackb(keys.unseal(sealed, f"profile of {person}")))
             except Damaged:
                 damaged.append(person)
         for name, sealed in sql.execute("SELECT name, value FROM rules").fetchall():

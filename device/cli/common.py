@@ -6,7 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -50,9 +50,17 @@ def folder() -> Folder:
     return Folder(SYSTEM_STATE if SYSTEM_STATE.exists() else Path.home() / USER_STATE)
 
 
-def service(*, write: bool) -> AbstractContextManager[Service]:
-    """Connects to the door. Under sudo everyone is the door's own Unix user, so the log is told who they were."""
-    return connect(folder(), write=write, account=os.environ.get("SUDO_USER"))
+@contextmanager
+def service(*, write: bool, confirm: bool = True) -> Iterator[Service]:
+    """Connects to the door. Under sudo everyone is the door's own Unix user, so the log is told who they were.
+
+    On a hub, a command that writes ends by naming the doors that have not confirmed a removal.
+    """
+    with connect(folder(), write=write, account=os.environ.get("SUDO_USER")) as door:
+        yield door
+        with suppress(DoorvaultError):  # The command itself has been carried out.
+            if write and confirm and (late := door.site.unconfirmed(wait=True)):
+                tell(f"Warning: not confirmed yet by {', '.join(late)}. Until then, the earlier rules apply there.")
 
 
 def person_named(door: Service, name: str) -> PersonInfo:

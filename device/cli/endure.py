@@ -34,4 +34,16 @@ def soak(visits: int, seed: int) -> None:
         say(f"{name}: {figure}")
 
 
+@endure.command()
+@click.option("--steps", type=click.IntRange(1), default=500, show_default=True)
+@click.option("--doors", type=click.IntRange(1, 200), default=4, show_default=True)
+@seed_option
+def site(steps: int, doors: int, seed: int) -> None:
+    """Cut cables and kill a site's processes during changes, in network namespaces of its own. Needs root."""
+    from sim.endurance.site_faults import run
+
+    for name, figure in run(steps, doors, seed, tell).items():
+        say(f"{name}: {figure}")
+
+
 COMMANDS = [endure]

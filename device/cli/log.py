@@ -78,10 +78,11 @@ def attendance(start: str, end: str, person: str | None) -> None:
 
 
 @log.command()
-def verify() -> None:
+@click.option("--door", "door_name", metavar="DOOR", help="On a hub: also check that this door's events are all there.")
+def verify(door_name: str | None) -> None:
     """Check that no event was altered, deleted or cut off."""
     with service(write=False) as door:
-        chain = door.log.verify()
+        chain = door.site.verify_log(door_name) if door_name else door.log.verify()
     say(f"the log is intact: {chain.last - chain.first + 1} events, up to {chain.last} ({chain.link[:16]})")
 
 

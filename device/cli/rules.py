@@ -33,7 +33,8 @@ def list_groups(as_json: bool) -> None:
         click.echo(json.dumps([each.as_json() for each in groups], ensure_ascii=False))
         return
     for each in groups:
-        say(f"{each.name} ({each.members}): {each.hours}")
+        doors = f"; opens {', '.join(each.doors) or 'no door'}" if "doors" in each.model_fields_set else ""
+        say(f"{each.name} ({each.members}): {each.hours}{doors}")
 
 
 @group.command("add")
@@ -44,6 +45,18 @@ def add_group(name: str, hours: str) -> None:
     """Make a group."""
     with service(write=True) as door:
         _say_group(door.rules.add_group(name, hours))
+        if door.site.info().role:
+            tell("It opens no door until you name some, with `doorvault group doors`.")
+
+
+@group.command("doors")
+@click.argument("name", metavar="GROUP")
+@click.argument("doors", metavar="DOOR...", nargs=-1, required=True)
+def group_doors(name: str, doors: list[str]) -> None:
+    """On a site's hub: set all the doors that a group opens, or "none"."""
+    wanted = [] if [one.casefold() for one in doors] == ["none"] else list(doors)
+    with service(write=True) as door:
+        say(f"{name} opens: {', '.join(door.site.set_group_doors(name, wanted)) or 'no door'}")
 
 
 @group.command("hours")

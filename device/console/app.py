@@ -21,6 +21,7 @@ from device.console import (
     pages,
     refill,
     repeats,
+    site_pages,
     visitors,
     wording,
 )
@@ -52,7 +53,7 @@ def create_app(folder: Folder, hosts: Iterable[str] = ()) -> Flask:
     app.after_request(guards.protect)
     app.teardown_request(hang_up)
     app.register_error_handler(Exception, _refuse)
-    for blueprint in (entry.pages, pages.pages, visitors.pages, operation.routes):
+    for blueprint in (entry.pages, pages.pages, site_pages.pages, visitors.pages, operation.routes):
         app.register_blueprint(blueprint)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(SHOWN=wording.SHOWN, PARTS=wording.PARTS, parse_hours=parse_hours)

@@ -29,6 +29,7 @@ class Filters(Fields):
     before: Serial | None = Field(None, description="Only events with a lower seq. This gives the next page.")
     person_id: str = ""
     kinds: list[str] = Field([], max_length=50)
+    door: str = Field("", description="On a hub: only this door's events.")
     start: str = Field("", description="The first day.")
     end: str = Field("", description="The last day.")
 

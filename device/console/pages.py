@@ -82,7 +82,7 @@ def schedules() -> str:
 def log() -> str:
     filters = _filters()
     events = door_api.events(PAGE + 1, before=_number("before"), **filters)
-    query = {key: value for key in ("show", "person", "start", "end") if (value := request.args.get(key))}
+    query = {key: value for key in ("show", "person", "door", "start", "end") if (value := request.args.get(key))}
     who = people_api.person(filters["person_id"]) if filters["person_id"] else None
     return render_template("log.html", events=events[:PAGE], more=len(events) > PAGE, query=query, person=who)
 
@@ -137,6 +137,7 @@ def _filters() -> dict[str, Any]:
     kinds = SHOWN[asked["show"]][1] if asked.get("show") in SHOWN else ()
     return {
         "kinds": kinds,
+        "door": asked.get("door", ""),
         "person_id": asked.get("person", ""),
         "start": asked.get("start", ""),
         "end": asked.get("end", ""),

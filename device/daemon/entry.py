@@ -25,6 +25,7 @@ from device.sensors.reader import Sink
 from device.sensors.sensors import Sensors
 from device.service.base import Host
 from device.service.service import Service
+from device.service.site_link import hub_trouble
 from device.settings import Settings
 from device.store.folder import Folder
 from device.store.store import Store
@@ -35,6 +36,7 @@ from device.worker.supervisor import Supervisor
 from firmware_bridge.base import Pins
 
 BACKUP_CHECK_SECONDS = 60.0
+HUB_CHECK_SECONDS = 2.0
 
 
 class EntrySystem:
@@ -72,12 +74,13 @@ class EntrySystem:
         self._keypads = keypads(settings, self._store, events, self._admission, self._visits)
         lender = SensorLender((self._desk or self.sensors).reserve)
         host = Host(self._store, self._worker, lender, self._scheduler, unknown_fobs=self._admission.unknown_fobs)
-        self._server = Server(folder, partial(Service, host))
+        self._host, self._server = host, Server(folder, partial(Service, host))
 
     def start(self) -> None:
         spawn(self._events.run, self._store)
         spawn(self._scheduler.run)
         spawn(self._watch_backups)
+        spawn(self._watch_hub)
         for keypad in self._keypads:
             spawn(keypad.run)
         spawn(self._worker.run)
@@ -104,6 +107,11 @@ class EntrySystem:
         while True:
             self._events.alarm("backup", staleness(self._folder))
             time.sleep(BACKUP_CHECK_SECONDS)
+
+    def _watch_hub(self) -> None:
+        while True:
+            self._events.alarm("hub", hub_trouble(self._host))
+            time.sleep(HUB_CHECK_SECONDS)
 
     def _status(self) -> DaemonStatus:
         panel, asking = self._panel, self._visits.asking

@@ -190,8 +190,8 @@ def _hardware(folder: Folder, settings: Settings) -> Iterator[Finding]:
         yield Finding("daemon", "fail", cause)
         return
     with way:
-        if isinstance(way, socket.socket):
-            yield from _as_the_daemon_says(remote_service(way).lock.status(), settings)
+        if isinstance(way, socket.socket) and (status := remote_service(way).lock.status()).running:
+            yield from _as_the_daemon_says(status, settings)
             return
         yield Finding("daemon", "warn", "it is not running: sudo systemctl start doorvault")
         yield attempt("gpio", partial(_gpio, settings))

@@ -62,6 +62,7 @@ class Reason(StrEnum):
     HOLIDAYS_DAMAGED = "holidays-damaged", "the person has set hours, and the list of holidays is damaged"
     OUTSIDE_HOURS = "outside-hours", "outside the person's hours"
     HOLIDAY = "holiday", "outside the person's hours, on a holiday"
+    OTHER_DOORS = "other-doors", "the person may use other doors of the site, but not this one"
     VISITOR_EARLY = "visitor-early", "the visitor's pass has not begun"
     VISITOR_LATE = "visitor-late", "the visitor's pass has ended"
     VISITOR_USED_UP = "visitor-used-up", "the visitor's code has no uses left"

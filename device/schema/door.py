@@ -81,6 +81,8 @@ class GroupInfo(GroupHours):
     """A group, with its number of members."""
 
     members: int
+    doors: list[str] = Field(default_factory=list)
+    """On a site, the doors that it opens."""
 
 
 class DeletedGroup(Message):

@@ -7,7 +7,7 @@ from pydantic import Field
 from device.schema.door import DoorState
 from device.schema.message import Message, Secret, Seen
 
-DoorAction = Literal["unlock", "hold-open", "end-hold", "lockdown", "end-lockdown", "acknowledge"]
+DoorAction = Literal["unlock", "hold-open", "end-hold", "lock-now", "lockdown", "end-lockdown", "acknowledge"]
 Stage = Literal["invited", "merging", "member"]
 """A door is "merging" while the people whom it had before it joined wait for an owner's go-ahead."""
 
@@ -74,11 +74,15 @@ class Joined(Message):
     """The door's own people, who wait to be merged."""
     fobs_and_codes: list[str]
     """Those of them whose fob or code cannot be carried over."""
+    open_hours_end: bool
+    """Its open hours wait for its own keyholders, and so will be ended when the hub's rules take over."""
 
 
 class MergePlan(Message):
     """What merging a door's own people into the site would do, or has done. Applying it needs its `confirm`."""
 
+    door: str
+    same_names: bool
     added: list[str] = Field(default_factory=list)
     matched: list[str] = Field(default_factory=list)
     """Those whom the hub already has."""

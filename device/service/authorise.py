@@ -5,6 +5,7 @@ from __future__ import annotations
 from device.access import rules
 from device.recognition.record import Record, digest_of
 from device.schema.decisions import Reason, Verdict
+from device.site.door.replica import Replica
 from device.store.keys.derived import Damaged
 from device.store.people import Person
 from device.store.store import Store
@@ -29,11 +30,19 @@ def authorise(
     if person.visit:
         store.people.count_use(person.id)
     if verdict and verdict.record:
-        store.people.set_record(person.id, verdict.record)
-        # An upgrade replaces the record and the profile in the caller's one transaction, so a crash leaves both old.
         if person.old_vault and (bits := Record.unpack(verdict.record).bits):
-            store.people.save(person.changed(vault_bits=bits))
+            _store_upgrade(store, person.changed(vault_bits=bits), verdict.record)
+        else:
+            store.people.update_record(person.id, verdict.record)
     return None
+
+
+def _store_upgrade(store: Store, person: Person, record: bytes) -> None:
+    """The record and the profile are replaced in the caller's one transaction, so a crash leaves both old."""
+    store.people.put(person)
+    store.people.set_record(person.id, record)
+    if store.site.membership() and (replica := Replica(store)).enrols:
+        replica.offer_enrolment(person.id)
 
 
 def _is_current(store: Store, person: Person, verdict: Verdict) -> bool:

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from device.access.unknown_fobs import UnknownFobs
 from device.errors import NotFound
@@ -14,12 +14,17 @@ from device.rpc.operations import Caller
 from device.schema.door import DaemonStatus
 from device.schema.events import EventDetail
 from device.sensors.lease import SensorLender
+from device.service.joined_door import OWN_KINDS, refuse_if_joined
 from device.settings import Settings
 from device.store.database import StoreFault
 from device.store.people import Person
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
 from device.worker.recognition import Recognition
+
+if TYPE_CHECKING:
+    from device.site.door.member import Member
+    from device.site.hub.hub import Hub
 
 
 class Doorway(Protocol):
@@ -53,6 +58,13 @@ class Doorway(Protocol):
         """The rules have changed, or a `fault` of the store kept them from changing."""
 
 
+@dataclass
+class RunningSite:
+    """Holds this store's side of its site, once that is in use. Dropping it only ends its sessions."""
+
+    side: Hub | Member | None = None
+
+
 @dataclass(frozen=True)
 class Host:
     """What all callers share."""
@@ -68,6 +80,7 @@ class Host:
     checked_backup: dict[str, list[bytes]] = field(default_factory=dict)
     """The one uploaded backup that awaits its confirmation, under the token that confirms it."""
     unknown_fobs: UnknownFobs = field(default_factory=UnknownFobs)
+    site: RunningSite = field(default_factory=RunningSite)
 
 
 class ServicePart:
@@ -82,6 +95,9 @@ class ServicePart:
         return signed.changed(account=self._caller.account) if self._caller.account else signed
 
     def _log(self, kind: str, person: str | None = None, reason: str | None = None) -> None:
+        """On a joined door this refuses a change to people or groups, which undoes the caller's transaction."""
+        if kind not in OWN_KINDS:
+            refuse_if_joined(self._store)
         self._store.audit.append(kind, person, self._signed(EventDetail(reason=reason) if reason else None))
 
     def _person(self, person_id: str) -> Person:

@@ -47,7 +47,7 @@ class FobOperations(ServicePart):
 
     @operation("viewer")
     def warnings(self, person_id: str, what: WayIn) -> list[str]:
-        return reader_warnings(self._door, self._person(person_id), what)
+        return reader_warnings(self._host, self._person(person_id), what)
 
     @operation("enroller")
     def presented(self) -> list[PresentedFob]:

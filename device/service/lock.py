@@ -14,6 +14,7 @@ from device.schema.events import Kind
 from device.schema.message import Seen
 from device.service.base import ServicePart
 from device.service.conflicts import conflict
+from device.service.joined_door import refuse_if_joined
 from device.service.rules import keyholder_names
 from device.settings import read_settings
 from device.store.database import StoreFault
@@ -117,6 +118,8 @@ class LockOperations(ServicePart):
     def end_lockdown(self, seen: Seen | None = None) -> None:
         self._store.save_pending_lockings()
         with self._unchanged_since(seen), self._changing_rules():
+            if self._store.rules.read().site_lockdown:
+                refuse_if_joined(self._store, "a lockdown of the whole site is ended")
             self._store.rules.put(LOCKDOWN, False)
             self._log(Kind.LOCKDOWN_ENDED)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from typing import Any
 
 from device import names
 from device.access.hours import parse_date
@@ -18,6 +19,7 @@ from device.service.codes import with_new_code
 from device.service.conflicts import Stricter, conflict, merge, merge_list
 from device.service.erasure import erase
 from device.service.fobs import with_fob
+from device.service.joined_door import refuse_if_joined
 from device.service.newcomers import newcomer, similar_names, starting_groups
 from device.service.person_fields import describe, events_for, group_named, with_changes
 from device.service.revisions import require_unchanged, revisions
@@ -91,6 +93,7 @@ class PeopleOperations(ServicePart):
 
     @operation("owner")
     def revoke(self, person_id: str) -> None:
+        refuse_if_joined(self._store)
         with self._store.transaction():
             erase(self._store, (person := self._person(person_id)).id, self._signed())
             if not person.visit:
@@ -152,7 +155,7 @@ class PeopleOperations(ServicePart):
                 held = "damaged"
         hours = {groups[group].name: str(groups[group].hours) for group in person.groups if group in groups}
         digits = person.code_digits or None
-        visit = person.visit.model_dump() | {"doors": person.doors} if person.visit else None
+        visit: dict[str, Any] | None = person.visit.model_dump() | {"doors": person.doors} if person.visit else None
         return Disclosure(**vars(describe(person, groups)), hours=hours, code_digits=digits, record=held, visit=visit)
 
     def _merge(self, person: Person, changes: PersonChanges, seen: Seen) -> PersonChanges:

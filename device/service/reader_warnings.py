@@ -5,16 +5,19 @@ from __future__ import annotations
 from typing import Literal
 
 from device.errors import DoorvaultError
-from device.service.base import Doorway
+from device.service.base import Host
+from device.site.hub.hub import Hub
 from device.store.people import Person
 
 WayIn = Literal["fob", "code"]
 
 
-def reader_warnings(door: Doorway, person: Person, what: WayIn) -> list[str]:
+def reader_warnings(host: Host, person: Person, what: WayIn) -> list[str]:
     """It is issued all the same, as people are often entered before the reader is fitted."""
+    if _another_door_may_take(host, what):
+        return []
     try:
-        settings = door.settings
+        settings = host.door.settings
     except DoorvaultError as error:
         return [f"the settings cannot be read, so it is not known whether a reader could take this {what}: {error}"]
     if settings.panel:
@@ -32,3 +35,10 @@ def reader_warnings(door: Doorway, person: Person, what: WayIn) -> list[str]:
     if settings.door.fob_needs_pin and not person.fob_pin:
         warnings.append(f"this door asks for a PIN with each fob, and {person.name} has none yet")
     return warnings
+
+
+def _another_door_may_take(host: Host, what: WayIn) -> bool:
+    """Whether a hub has a door with such a reader, or one that has not said which readers it has."""
+    heard = host.site.side.conversations if isinstance(host.site.side, Hub) else {}
+    states = (heard[door.id].state if door.id in heard else None for door in host.store.site.doors())
+    return any(not (one and one.running) or (one.keypad if what == "code" else one.fob_reader) for one in states)

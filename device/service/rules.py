@@ -16,7 +16,7 @@ from device.schema.message import Seen
 from device.service.base import ServicePart
 from device.service.conflicts import conflict, merge
 from device.service.person_fields import group_named
-from device.store.rulebook import GROUP, HOLIDAYS, KEYHOLDERS, OPEN_HOURS
+from device.store.rulebook import GROUP, GROUP_DOORS, HOLIDAYS, KEYHOLDERS, OPEN_HOURS
 
 MOST_GROUPS, MOST_HOLIDAYS = 200, 2000
 
@@ -27,10 +27,11 @@ class RuleOperations(ServicePart):
     @operation("viewer")
     def groups(self) -> list[GroupInfo]:
         members = Counter(group for person in self._store.people.everyone() for group in person.groups)
-        return [
-            GroupInfo(name=group.name, hours=str(group.hours), members=members[group_id])
-            for group_id, group in sorted(self._store.rules.read().groups.items(), key=lambda item: item[1].name)
-        ]
+        rules, listed = self._store.rules.read(), []
+        for group_id, group in sorted(rules.groups.items(), key=lambda item: item[1].name):
+            info = GroupInfo(name=group.name, hours=str(group.hours), members=members[group_id])
+            listed.append(info if rules.this_door is None else info.changed(doors=list(group.doors)))
+        return listed
 
     @operation("owner")
     def add_group(self, name: str, hours: str) -> GroupHours:
@@ -59,6 +60,7 @@ class RuleOperations(ServicePart):
             if group_id == DEFAULT_GROUP:
                 raise DoorvaultError('the default group cannot be deleted; set its hours to "never" instead')
             self._store.rules.drop(GROUP + group_id)
+            self._store.rules.drop(GROUP_DOORS + group_id)
             self._log(Kind.GROUP_DELETED, reason=group.name)
             left = self._store.rules.read().groups.keys()
             members = [person for person in self._store.people.everyone() if group_id in person.groups]

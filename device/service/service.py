@@ -16,6 +16,8 @@ from device.service.people import PeopleOperations
 from device.service.policy import PolicyOperations
 from device.service.roster import RosterOperations
 from device.service.rules import RuleOperations
+from device.service.site import SiteOperations
+from device.service.site_link import SiteLinkOperations
 from device.service.visitors import VisitorOperations
 
 
@@ -33,6 +35,8 @@ class Service:
     keys: KeyOperations
     policy: PolicyOperations
     backups: BackupOperations
+    site: SiteOperations
+    site_link: SiteLinkOperations
 
     def __init__(self, host: Host, caller: Caller) -> None:
         self._caller = caller
@@ -47,8 +51,10 @@ class Service:
         self.keys = KeyOperations(host, caller)
         self.policy = PolicyOperations(host, caller)
         self.backups = BackupOperations(host, caller)
+        self.site = SiteOperations(host, caller)
+        self.site_link = SiteLinkOperations(host, caller)
 
-    @operation("viewer", "link")
+    @operation("viewer", "link", "site")
     def identify(self, account: str | None, role: Role) -> None:
         """Gives the name under which the caller's operations are logged, and gives up any rights beyond `role`."""
         if self._caller.role not in ("administrator", role):

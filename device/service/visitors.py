@@ -14,7 +14,9 @@ from device.schema.visitors import NewVisitor, VisitorInfo
 from device.service.base import ServicePart
 from device.service.codes import with_new_code
 from device.service.erasure import erase_past_visitors
+from device.service.joined_door import refuse_if_joined
 from device.service.reader_warnings import reader_warnings
+from device.site.hub.doors import door_names
 from device.store.people import Person, VisitorPass
 
 MOST_USES = 10_000
@@ -32,8 +34,11 @@ class VisitorOperations(ServicePart):
             return [self._describe(visitor) for visitor in visitors]
 
     @operation("enroller")
-    def add(self, name: str, ends: str, starts: str | None = None, uses: int | None = None) -> NewVisitor:
-        """Without a day, `starts` is today and `ends` is on the day of `starts`."""
+    def add(
+        self, name: str, ends: str, starts: str | None = None, uses: int | None = None, doors: list[str] | None = None
+    ) -> NewVisitor:
+        """Without a day, `starts` is today and `ends` is on the day of `starts`. On a site, `doors` is needed."""
+        refuse_if_joined(self._store, "visitors are added")
         people, now = self._store.people, self._door.clock.now()
         visit = self._read_pass(ends, starts, uses, now.time or time.time())
         with self._store.transaction():
@@ -42,12 +47,23 @@ class VisitorOperations(ServicePart):
                 raise DoorvaultError(f"{namesake.name} is already a visitor; revoke them first, or use another name")
             if namesake:
                 raise DoorvaultError(f"there is already someone called {namesake.name}; give the visitor another name")
-            visitor, code = with_new_code(people, people.new(name).changed(groups=[], visit=visit))
+            visitor, code = with_new_code(
+                people, people.new(name).changed(groups=[], visit=visit, doors=self._doors(doors))
+            )
             people.save(visitor)
             self._log(Kind.ADDED, visitor.id, "a visitor")
             self._log(Kind.CODE_ISSUED, visitor.id)
-        warnings = [*reader_warnings(self._door, visitor, "code"), *[TIME_UNKNOWN] * (not now.source)]
+        warnings = [*reader_warnings(self._host, visitor, "code"), *[TIME_UNKNOWN] * (not now.source)]
         return NewVisitor(**vars(self._describe(visitor)), new_code=code, warnings=warnings)
+
+    def _doors(self, wanted: list[str] | None) -> list[str]:
+        hub = self._store.site.hub()
+        if wanted:
+            return door_names(self._store, wanted)
+        if hub and (others := self._store.site.doors()):
+            known = ", ".join([hub.name, *(door.name for door in others)])
+            raise DoorvaultError(f"say which doors the visitor may use (--door); the doors are {known}")
+        return [hub.name] if hub else []
 
     def _read_pass(self, ends: str, starts: str | None, uses: int | None, now: float) -> VisitorPass:
         if uses is not None and not 1 <= uses <= MOST_USES:

@@ -24,8 +24,10 @@ from device.schema.message import Stored
 from device.schema.people import Consent
 from device.schema.samples import FINGER
 from device.store.database import FILLER, Database
-from device.store.keys.derived import Damaged, Keys
+from device.store.keys.derived import Damaged, Keys, keyed_tag
 from device.store.removals import Removals
+from device.store.rulebook import FOB_KEY, Rulebook
+from device.store.site import HUB
 
 ROSTER_USED = "roster used"
 """The name of the stored fact that a roster has been applied to this door."""
@@ -120,6 +122,10 @@ class Person(Stored):
         digests = (self.code, *(digest for fob in self.fobs for digest in (fob.number, fob.characters)))
         return set(filter(None, digests))
 
+    def with_record_of(self, other: Person) -> Person:
+        """The person with the fields that describe another profile's record."""
+        return self.changed(traits=other.traits, pin=other.pin, vault=other.vault, vault_bits=other.vault_bits)
+
     def without_record(self, at: float) -> Person:
         """The person once their fingerprints are withdrawn. All else in the record was sealed under those."""
         return self.changed(traits=[], pin=False, vault=None, vault_bits=None, consent=None, fingerprints_withdrawn=at)
@@ -133,8 +139,8 @@ class Person(Stored):
 class People:
     """The people of one door, with an index of their names."""
 
-    def __init__(self, database: Database, keys: Keys) -> None:
-        self._database = database
+    def __init__(self, database: Database, keys: Keys, rules: Rulebook) -> None:
+        self._database, self._rules = database, rules
         self._keys = keys
         self.removals = Removals(database, keys)
         self._index: dict[str, dict[str, Person]] | None = None
@@ -196,7 +202,11 @@ class People:
         return Person(id=secrets.token_hex(16), name=names.clean(name), added=time.time(), groups=[DEFAULT_GROUP])
 
     def digest(self, entry: str) -> bytes:
-        return self._keys.tag("fob or code", entry)
+        return keyed_tag(self.fob_key(), "fob or code", entry)
+
+    def fob_key(self) -> bytes:
+        """The key that fobs and codes are hashed under. The doors of a site share one."""
+        return self._rules.value(FOB_KEY) or self._keys.tag_key
 
     def pin_digest(self, person_id: str, pin: str) -> bytes:
         """The hash of a fob's PIN, which differs between two people who have the same PIN."""
@@ -259,6 +269,10 @@ class People:
             person = person.changed(renewed=time.time())
         if old and not by_roster:
             self.removals.note_withdrawn(person.id, old.changed(code=None).digests - person.digests)
+        self.put(person)
+
+    def put(self, person: Person) -> None:
+        """Stores a profile as it is, for one that the hub has checked, or whose name and number do not change."""
         self._unindex(person.id)
         profile = person.model_dump(exclude={"id", "damaged"})
         self._database.run(
@@ -269,14 +283,26 @@ class People:
         self._index_digests(person)
 
     def erase(self, person_id: str) -> None:
+        """Erases the person for good: neither a restore nor a hub can bring them back."""
+        self.remove(person_id)
+        self.removals.forget_withdrawn(person_id)
+        self._database.run("DELETE FROM facts WHERE name = ?", (USES + person_id,))
+        self.add_tombstone(person_id)
+
+    def remove(self, person_id: str) -> None:
+        """Erases a joined door's copy of someone who may no longer use that door."""
         self._unindex(person_id)
         self.erase_record(person_id)
-        self._database.run("DELETE FROM facts WHERE name = ?", (USES + person_id,))
         self._database.run("DELETE FROM people WHERE id = ?", (person_id,))
-        self._database.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?)", (person_id, time.time()))
+
+    def add_tombstone(self, erased_id: str) -> None:
+        self._database.run("INSERT OR REPLACE INTO tombstones VALUES (?, ?)", (erased_id, time.time()))
+
+    def is_revoked(self, person_id: str) -> bool:
+        return bool(self._database.run("SELECT 1 FROM tombstones WHERE id = ?", (person_id,)))
 
     def erase_record(self, person_id: str) -> None:
-        self.removals.forget_withdrawn(person_id)
+        self._database.run("DELETE FROM enrolments WHERE id = ?", (person_id,))
         self._database.run("DELETE FROM records WHERE id = ?", (person_id,))
 
     def record(self, person_id: str) -> bytes | None:
@@ -284,11 +310,27 @@ class People:
         rows = self._database.run("SELECT record FROM records WHERE id = ?", (person_id,))
         return self._keys.unseal(rows[0][0], f"record of {person_id}") if rows else None
 
+    def enrolment(self, person_id: str) -> bytes | None:
+        """On a hub: the record without what its own door has learnt since. Raises Damaged."""
+        rows = self._database.run("SELECT record FROM enrolments WHERE id = ?", (person_id,))
+        return self._keys.unseal(rows[0][0], f"record of {person_id}") if rows else self.record(person_id)
+
     def enrolled(self) -> list[str]:
         """The IDs that have a record."""
         return [person_id for (person_id,) in self._database.run("SELECT id FROM records")]
 
     def set_record(self, person_id: str, record: bytes) -> None:
+        """Stores a new enrolment."""
+        self._database.run("DELETE FROM enrolments WHERE id = ?", (person_id,))
+        self._write_record(person_id, record)
+
+    def update_record(self, person_id: str, record: bytes) -> None:
+        """Stores what an entry has added to a record. A hub first sets the enrolment aside, to send to its doors."""
+        if self._database.fact(HUB):
+            self._database.run("INSERT OR IGNORE INTO enrolments SELECT * FROM records WHERE id = ?", (person_id,))
+        self._write_record(person_id, record)
+
+    def _write_record(self, person_id: str, record: bytes) -> None:
         sealed = self._keys.seal(record, f"record of {person_id}")
         self._database.run(f"INSERT OR REPLACE INTO records VALUES (?, {FILLER}, ?)", (person_id, sealed))
 

@@ -19,13 +19,27 @@ from device.store.pending import Locking, PendingLockings
 
 GROUP, HOLIDAYS, OPEN_HOURS, HOLD, LOCKDOWN = "group ", "holidays", "open hours", "hold-open", "lockdown"
 FOB_FORMAT, KEYHOLDERS = "fob format", "keyholders"
+THIS_DOOR, SITE_LOCKDOWN, FOB_KEY = "this door", "site lockdown", "fob key"
+GROUP_DOORS, ENROLMENT_DOORS = "doors of ", "doors for enrolment"
+DOOR_LISTS = (GROUP_DOORS, ENROLMENT_DOORS)
+"""The rules that list doors by name. GROUP_DOORS is followed by a group's ID."""
+LOCAL_RULES = (HOLD, LOCKDOWN, OPEN_HOURS, THIS_DOOR)
+"""The rules that each door of a site keeps for itself. The hub sends all others to its doors."""
 NOBODY = ["nobody"]
 """A list of keyholders' groups that has no members, so that the open hours never start."""
 KEYHOLDER_CAME, LOCKED_THROUGH = "keyholder came", "open hours locked through"
 """The names of the facts that make up this door's DoorDay. They are no rules, so a site does not share them."""
 ANCHOR, COUNTED = "trusted time", "counted time"
 AT_FIRST = {GROUP + DEFAULT_GROUP: [DEFAULT_GROUP, "always"], HOLIDAYS: {}, OPEN_HOURS: "never", LOCKDOWN: False}
-STRICTEST = {HOLIDAYS: None, OPEN_HOURS: "never", HOLD: None, LOCKDOWN: True, FOB_FORMAT: None, KEYHOLDERS: NOBODY}
+STRICTEST: dict[str, Any] = {
+    HOLIDAYS: None,
+    OPEN_HOURS: "never",
+    HOLD: None,
+    LOCKDOWN: True,
+    FOB_FORMAT: None,
+    KEYHOLDERS: NOBODY,
+}
+STRICTEST |= {THIS_DOOR: "", SITE_LOCKDOWN: True, FOB_KEY: b""}
 
 
 class Rulebook:
@@ -37,27 +51,28 @@ class Rulebook:
         self._keys = keys
 
     def read(self) -> Rules:
-        values: dict[str, Any] = dict(AT_FIRST)
-        damaged = []
-        for name, sealed in self._database.run("SELECT name, value FROM rules"):
-            try:
-                values[name] = self._open(name, sealed)
-            except Damaged:
-                # A damaged group's ID stands in for its name, so that it can still be given hours or be deleted.
-                values[name] = STRICTEST.get(name, [name.removeprefix(GROUP), "never"])
-                damaged.append(name)
+        values, damaged = self._values_and_damage()
         groups = {
-            name.removeprefix(GROUP): Group(value[0], parse_hours(value[1]))
+            name.removeprefix(GROUP): Group(value[0], parse_hours(value[1]), _doors_of(name, values))
             for name, value in values.items()
             if name.startswith(GROUP)
         }
         pending = self.pending.all()
         hold = Hold(*values[HOLD]) if values.get(HOLD) and not pending else None
-        lockdown = values[LOCKDOWN] or "lockdown" in pending
+        lockdown = values[LOCKDOWN] or values.get(SITE_LOCKDOWN, False) or "lockdown" in pending
         locked_through = DAY_UNKNOWN if "lock-now" in pending else self._database.fact(LOCKED_THROUGH) or 0
         day = DoorDay(self._database.fact(KEYHOLDER_CAME) or None, locked_through)
         open_hours, keyholders = parse_hours(values[OPEN_HOURS]), tuple(values.get(KEYHOLDERS, ()))
-        return Rules(groups, values[HOLIDAYS], open_hours, hold, lockdown, tuple(damaged), keyholders, day)
+        site = values.get(THIS_DOOR), values.get(SITE_LOCKDOWN, False)
+        return Rules(groups, values[HOLIDAYS], open_hours, hold, lockdown, tuple(damaged), keyholders, day, *site)
+
+    def values(self) -> dict[str, Any]:
+        """Every rule's stored value, by its name."""
+        return self._values_and_damage()[0]
+
+    def value(self, name: str) -> Any:
+        """One rule's stored value, or None if it has none."""
+        return self._values_and_damage("WHERE name = ?", name)[0].get(name)
 
     def fob_format(self) -> FobFormat | None:
         """None if it is damaged."""
@@ -119,8 +134,25 @@ class Rulebook:
     def set_sealed_fact(self, name: str, value: object) -> None:
         self._database.set_fact(name, self._seal(name, value))
 
+    def _values_and_damage(self, condition: str = "", *arguments: str) -> tuple[dict[str, Any], list[str]]:
+        values: dict[str, Any] = dict(AT_FIRST)
+        damaged = []
+        for name, sealed in self._database.run(f"SELECT name, value FROM rules {condition}", arguments):
+            try:
+                values[name] = self._open(name, sealed)
+            except Damaged:
+                # A damaged group's ID stands in for its name, so that it can still be given hours or be deleted.
+                shut = [] if name.startswith(DOOR_LISTS) else [name.removeprefix(GROUP), "never"]
+                values[name] = STRICTEST.get(name, shut)
+                damaged.append(name)
+        return values, damaged
+
     def _seal(self, name: str, value: object) -> bytes:
         return self._keys.seal(msgpack.packb(value), f"rule {name}")
 
     def _open(self, name: str, sealed: bytes) -> Any:
         return msgpack.unpackb(self._keys.unseal(sealed, f"rule {name}"))
+
+
+def _doors_of(group_rule: str, values: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(values.get(GROUP_DOORS + group_rule.removeprefix(GROUP), ()))

@@ -13,6 +13,7 @@ from device.store.keys.derived import Keys
 
 HUB, MEMBERSHIP = "hub of the site", "member of the site"
 """The names of the sealed facts. A store has at most one of them."""
+AWAITED = "doors awaited after a restore"
 
 
 class HubIdentity(Stored):
@@ -114,6 +115,14 @@ class SiteStore:
             "INSERT INTO site_doors VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET door = excluded.door",
             (door.id, self._seal(door, f"door {door.id}")),
         )
+
+    def awaited_doors(self) -> list[str]:
+        """After a restore, the IDs of the doors that may know what the hub has forgotten, until one has told it."""
+        listed = (self._database.fact(AWAITED) or b"").decode().split()
+        return [door_id for door_id in listed if self.door(door_id)]
+
+    def await_doors(self, door_ids: list[str]) -> None:
+        self._database.set_fact(AWAITED, " ".join(door_ids).encode())
 
     def require_hub(self) -> HubIdentity:
         if hub := self.hub():

@@ -33,8 +33,8 @@ class Store:
         self.keys = keys = Keys(load_key(folder.key))
         self.database = Database(folder.database, migrations(keys), writable=writable)
         self.transaction = self.database.transaction
-        self.people = People(self.database, keys)
         self.rules = Rulebook(self.database, keys, PendingLockings(folder.root))
+        self.people = People(self.database, keys, self.rules)
         self.audit = Audit(self.database, keys)
         self.duress = Duress(self.database, self.audit)
         self.site = SiteStore(self.database, keys)

@@ -11,7 +11,7 @@ from tests.console.lookups import logged
 PUBLIC = {"static", "entry.sign_in", "entry.set_up"}
 ENROLLERS = {"unlock", "add_person", "amend", "rename", "issue_code", "issue_fob", "withdraw"}
 ENROLLERS |= {"begin_enrolment", "enrolment_step", "end_enrolment", "acknowledge"}
-ENROLLERS |= {"issue_presented_fob", "withdraw_fob", "set_fob_pin", "add_visitor", "lock_now"}
+ENROLLERS |= {"issue_presented_fob", "withdraw_fob", "set_fob_pin", "add_visitor", "lock_now", "command_door"}
 
 
 def routes(app):

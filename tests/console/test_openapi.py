@@ -6,10 +6,15 @@ import re
 
 from jsonschema import Draft202012Validator
 
+from device.console import site_api
 from device.console.accounts import Accounts
+from device.console.operation import OPERATIONS
 from tests.console.conftest import PASSWORD, Web
 from tests.console.test_door import SETTINGS, enter, site, touch  # noqa: F401
 from tests.links.receiver import Receiver
+
+ON_A_HUB = {endpoint.act.__name__ for endpoint in OPERATIONS if endpoint.act.__module__ == site_api.__name__}
+"""tests/site/test_console.py checks these."""
 
 
 class CheckedApi:
@@ -121,4 +126,4 @@ def test_every_answer_fits_its_schema(site, tmp_path):  # noqa: F811
     api("POST /backup/restore", **secrets, confirm=report["confirm"], replace=True)
     api("PUT /password", password=PASSWORD, new_password="another long password")
     api("POST /door/restart")
-    assert api.succeeded == api.operations().keys()
+    assert api.succeeded == api.operations().keys() - ON_A_HUB

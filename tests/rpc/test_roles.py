@@ -39,6 +39,7 @@ VIEWER = operations(
     lock="status mode",
     log="read attendance before_last check_kinds local_time note",
     policy="statistics",
+    site="info doors door_names unconfirmed",
 )
 ENROLLER = VIEWER | operations(
     people="add amend rename issue_code issue_fob withdraw",
@@ -46,13 +47,17 @@ ENROLLER = VIEWER | operations(
     fobs="presented issue_presented withdraw_one set_pin",
     visitors="add",
     lock="unlock acknowledge lock_now",
+    site="order",
 )
 LINK = operations(lock="status unlock_remotely end_hold", log="read before_last note_refused_command")
+SITE = operations(site_link="access exchange")
 OWNER = OPERATIONS - operations(
     keys="wait release",
     lock="pair confirm_time unlock_remotely",
     log="note_refused_command",
     policy="in_force gathered_scores reload use revert",
+    site="create move join leave",
+    site_link="access exchange",
 ) | {"identify"}
 
 
@@ -91,7 +96,7 @@ def test_each_public_method_is_an_operation_with_a_role():
 
 
 @pytest.mark.parametrize(
-    ("role", "theirs"), [("viewer", VIEWER), ("enroller", ENROLLER), ("owner", OWNER), ("link", LINK)]
+    ("role", "theirs"), [("viewer", VIEWER), ("enroller", ENROLLER), ("owner", OWNER), ("link", LINK), ("site", SITE)]
 )
 def test_a_role_gets_its_own_operations_and_cannot_become_another(caller, role, theirs):
     call = caller(role)

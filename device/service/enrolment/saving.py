@@ -17,10 +17,13 @@ from device.schema.people import SavedPerson
 from device.schema.samples import FINGER, FINGERS, PROOF, Sample, primary_trait
 from device.service.base import ServicePart
 from device.service.enrolment.traits import TRAITS, about, check_counts
+from device.service.joined_door import refuse_if_joined
 from device.service.newcomers import newcomer, similar_names, starting_groups
 from device.service.person_fields import describe, events_for, with_changes
 from device.service.revisions import require_unchanged
 from device.service.tries import PROOF_USE, PersonalTries, recorded_for
+from device.site.door.member import Member
+from device.site.door.replica import Replica
 from device.store.people import Person
 from device.worker.recognition import attempting
 from firmware_bridge.wiegand import Card
@@ -34,6 +37,7 @@ class EnrolmentSaver(ServicePart):
     def check(self, request: EnrolmentRequest, traits: Collection[str]) -> tuple[Person, RecordOptions]:
         """Names any slip before the slow part. Returns the person, who may be new, and the options for their record."""
         person = self._subject(request)
+        self._check_site(person, request)
         if request.keep and not person.traits:
             raise DoorvaultError(f"{person.name} is not enrolled, so there is nothing to keep")
         if person.traits and not (request.replace or request.keep):
@@ -70,6 +74,19 @@ class EnrolmentSaver(ServicePart):
             saved = self._store_record(request, person, record.packed)
             self._recognition.refresh(person.id)
         return saved
+
+    def _check_site(self, person: Person, request: EnrolmentRequest) -> None:
+        """A joined door enrols only if it is marked for that, and only while it is in step with its hub."""
+        if not self._store.site.membership():
+            return
+        replica, link = Replica(self._store), self._host.site.side
+        if not replica.enrols:
+            refuse_if_joined(self._store, "as it is not marked for enrolment, people are enrolled")
+        changed = self._with_changes(person, request).changed(consent=person.consent)
+        if request.person_id and changed.changed(member=person.member and changed.member) != person:
+            refuse_if_joined(self._store)
+        if not (isinstance(link, Member) and link.connected) or replica.is_offered(person.id):
+            raise DoorvaultError("this door is not in step with its hub just now, so nobody can be enrolled; try again")
 
     def _subject(self, request: EnrolmentRequest) -> Person:
         if request.person_id is None:
@@ -113,7 +130,9 @@ class EnrolmentSaver(ServicePart):
             detail = EventDetail(traits=tuple(traits), replaced=bool(current.traits))
             self._store.audit.append(Kind.ENROLLED, person.id, self._signed(detail))
             for kind, reason in events_for(request.changes):
-                self._log(kind, person.id, reason)
+                self._store.audit.append(kind, person.id, self._signed(EventDetail(reason=reason) if reason else None))
+            if self._store.site.membership():
+                Replica(self._store).offer_enrolment(person.id)
         return SavedPerson(
             **vars(describe(person, self._store.rules.read().groups)),
             created=created,

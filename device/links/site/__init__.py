@@ -1,0 +1,1 @@
+"""`doorvault site run`: carries a site's sealed messages over NATS JetStream."""

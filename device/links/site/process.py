@@ -1,0 +1,107 @@
+"""The loop of `doorvault site run`: from the broker to the store's holder, and back."""
+
+import asyncio
+import signal
+import time
+from contextlib import suppress
+
+from device.errors import DoorvaultError
+from device.links.daemon_client import Trouble, link_service
+from device.links.site.broker import LocalBroker, NoServer
+from device.links.site.connection import BROKER_ERRORS, Connection
+from device.links.site.stand_in import StandIn
+from device.schema.site import BrokerAccess
+from device.service.site_link import NO_SITE
+from device.store.folder import Folder
+
+HUB_POLL_SECONDS, POLL_SECONDS = 0.1, 0.3
+"""How long a change or an event may wait to be noticed. A message from the other side is handled at once."""
+RETRY_SECONDS = 0.5
+PROVIDE_SECONDS = 10.0
+PATIENCE_SECONDS = 120.0
+
+
+class NoSite(DoorvaultError):
+    """The state folder is neither a hub nor a joined door."""
+
+
+def run(folder: Folder, *, needs_daemon: bool) -> None:
+    """Runs until SIGTERM or SIGINT. With `needs_daemon` it never opens the store, and having no site is no error."""
+    with folder.only_site_link(), suppress(*[NoSite] * needs_daemon):
+        asyncio.run(_until_stopped(SiteLink(folder, needs_daemon=needs_daemon)))
+
+
+async def _until_stopped(link: "SiteLink") -> None:
+    task = asyncio.ensure_future(link.run())
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    with suppress(asyncio.CancelledError):
+        await task
+
+
+class SiteLink:
+    """Keeps one store connected to its site, through any failure of the daemon, the broker or the network."""
+
+    def __init__(self, folder: Folder, *, needs_daemon: bool) -> None:
+        self._service = link_service(folder, "site", "site", PATIENCE_SECONDS).site_link
+        self._stand_in = None if needs_daemon else StandIn(folder)
+        self._broker = LocalBroker(folder.broker)
+        self._trouble = Trouble("the site")
+
+    async def run(self) -> None:
+        stand_in = asyncio.ensure_future(self._stand_in_for_daemon())
+        try:
+            while not stand_in.done():
+                await asyncio.sleep(0)
+                await self._connect_once()
+                await asyncio.sleep(RETRY_SECONDS)
+            stand_in.result()
+        finally:
+            stand_in.cancel()
+            self._broker.stop()
+            if self._stand_in:
+                self._stand_in.stop()
+
+    async def _stand_in_for_daemon(self) -> None:
+        while True:
+            if self._stand_in:
+                self._stand_in.review()
+            await asyncio.sleep(POLL_SECONDS if self._stand_in else 3600)
+
+    async def _connect_once(self) -> None:
+        try:
+            if access := await asyncio.to_thread(self._service.access):
+                await self._serve(access)
+            else:
+                raise NoSite(NO_SITE)
+        except (NoSite, NoServer):
+            raise
+        except (DoorvaultError, *BROKER_ERRORS) as error:
+            self._trouble.report(self._broker.failure() or str(error) or "the broker did not answer")
+
+    async def _serve(self, access: BrokerAccess) -> None:
+        """Returns when the way to the broker has changed."""
+        is_hub = not access.door_id
+        if is_hub:
+            await self._broker.keep(access)
+        connection = await Connection.open(access)
+        try:
+            provided, reconnected = 0.0, True
+            while not is_hub or self._broker.healthy:
+                if is_hub and time.monotonic() - provided > PROVIDE_SECONDS:
+                    await connection.provide(list(access.door_passwords))
+                    provided = time.monotonic()
+                envelopes = await connection.receive(0 if reconnected else HUB_POLL_SECONDS if is_hub else POLL_SECONDS)
+                exchange = await asyncio.to_thread(self._service.exchange, envelopes, reconnected)
+                await connection.send(exchange.parcels)
+                if reconnected:
+                    self._trouble.clear()
+                reconnected = False
+                if exchange.access_changed:
+                    latest = await asyncio.to_thread(self._service.access)
+                    if not (is_hub and latest and latest.broker == access.broker):
+                        return
+                    await self._broker.keep(access := latest)
+                    provided = 0.0
+        finally:
+            await connection.close()

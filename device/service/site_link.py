@@ -1,0 +1,102 @@
+"""The operations for `doorvault site run`. It only carries sealed messages, so it needs no key and sees no name."""
+
+from collections.abc import Iterable
+
+from device.errors import DoorvaultError
+from device.rpc.operations import Caller, dispatcher, operation, proxy
+from device.schema.door import DoorState, Status
+from device.schema.site import BrokerAccess, Exchange
+from device.service.base import Host, ServicePart
+from device.service.lock import LockOperations
+from device.site.door.member import Member
+from device.site.hub.hub import Hub
+from device.site.messages import Command
+from device.store.database import StoreFault
+
+NO_SITE = "this is neither a hub nor a joined door; run `doorvault site create` or `doorvault site join`"
+
+
+class SiteLinkOperations(ServicePart):
+    """Passes messages between the link process and this store's side of the site."""
+
+    _access: BrokerAccess | None = None
+
+    @operation("site")
+    def access(self) -> BrokerAccess | None:
+        """None if this store is no part of a site."""
+        with self._store.database.exclusive():
+            side = running_side(self._host)
+            self._access = side.access() if side else None
+        return self._access
+
+    @operation("site")
+    def exchange(self, envelopes: list[bytes], reconnected: bool = False) -> Exchange:
+        """Takes the messages that have come, and gives those to send."""
+        with self._store.database.exclusive():
+            if not (side := running_side(self._host)):
+                raise DoorvaultError(NO_SITE)
+            try:
+                parcels = side.exchange(envelopes, reconnected)
+            except BaseException:
+                self._host.site.side = None  # What it has in memory may be ahead of the store.
+                raise
+            return Exchange(parcels=parcels, access_changed=side.access() != self._access)
+
+
+def running_side(host: Host) -> Hub | Member | None:
+    """The hub or the member that this process runs, which is made on first use. Hold the database's mutex."""
+    if not host.site.side:
+        if identity := host.store.site.hub():
+            host.site.side = Hub(host.store, identity, ThisDoor(host).changed)
+        elif membership := host.store.site.membership():
+            host.site.side = Member(host.store, membership, ThisDoor(host))
+    return host.site.side
+
+
+def hub_trouble(host: Host) -> str | None:
+    """The cause of a joined door's alarm about its hub, or None."""
+    with host.store.database.exclusive():
+        try:
+            side = running_side(host) if host.store.site.membership() else None
+        except StoreFault:  # The store has an alarm of its own.
+            return None
+        except DoorvaultError as error:
+            return f"changes from the hub do not reach this door: {error}"
+    return side.trouble() if isinstance(side, Member) else None
+
+
+class ThisDoor:
+    """The door that this store belongs to, as its hub works it."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    def state(self) -> DoorState:
+        lock = LockOperations(self._host, Caller())
+        status = {name: value for name, value in vars(lock.status()).items() if name in Status.model_fields}
+        return DoorState(**status | vars(lock.mode()))
+
+    def obey(self, command: Command) -> None:
+        """The door checks the rights of whoever gave the command, as it does for its own console."""
+        caller, order = Caller(role=command.role, account=command.account), command.order
+        lock = proxy(LockOperations, dispatcher(LockOperations(self._host, caller), caller))
+        match order.action:
+            case "unlock":
+                lock.unlock(order.seen)
+            case "hold-open":
+                lock.hold_open(order.minutes, order.seen)
+            case "end-hold":
+                lock.end_hold()
+            case "lock-now":
+                lock.lock_now()
+            case "lockdown":
+                lock.lock_down()
+            case "end-lockdown":
+                lock.end_lockdown(order.seen)
+            case "acknowledge":
+                lock.acknowledge()
+
+    def changed(self, people: Iterable[str]) -> None:
+        self._host.door.review()
+        for person in people:
+            self._host.recognition.refresh(person)

@@ -1,0 +1,1 @@
+"""A joined door's side of a site."""

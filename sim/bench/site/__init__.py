@@ -1,0 +1,1 @@
+"""`doorvault bench site`."""

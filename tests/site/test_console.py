@@ -1,0 +1,45 @@
+"""A site from its hub's console and API."""
+
+import re
+
+from device.console.accounts import Accounts
+from sim.hardware import Rig
+from tests.console.conftest import PASSWORD, Web
+from tests.console.test_openapi import ON_A_HUB, CheckedApi
+
+
+def test_the_hubs_console_manages_the_doors(unstarted):
+    site, old = unstarted.start(), unstarted.node("old shed")
+    with site.hub.service() as hub:
+        Accounts(site.hub.folder).add(hub, "owner", "owner", PASSWORD)
+    client = Web(site.hub.folder, None, None).signed_in()
+    api, maker = CheckedApi(client), site.add("Maker", "makers")
+    assert api("GET /site")["role"] == "hub"
+    assert api("PUT /groups/doors", name="members", doors=["Workshop"]) == {"doors": ["workshop"]}
+    api("PATCH /site/doors", name="street", enrols=True)
+    api("POST /site/doors/command", name="street", action="lockdown")
+    assert (
+        "daemon is not running" in api("POST /site/doors/command", status=400, name="street", action="unlock")["error"]
+    )
+    assert Rig.wait_until(lambda: api("GET /events?door=street&kinds=lockdown"))[0]["account"] == "owner"
+    assert api("POST /site/doors/verify", name="street")["last"] > 0
+
+    with old.service() as door:
+        door.people.add("<b>Own</b>")
+        door.site.join(api("POST /site/doors", name="old shed")["token"])
+    old.start()
+    Rig.wait_until(lambda: api("GET /site/doors")[0]["stage"] == "merging")
+    page = client.post("/do/merge_door", data={"name": "old shed", "back": "/doors"}, follow_redirects=True).text
+    assert "&lt;b&gt;Own" in page and "Merge these people" in page
+    confirm = re.search(r'name="confirm" value="(\w+)"', page)[1]
+    assert api("POST /site/doors/merge", name="old shed", confirm=confirm)["added"] == ["<b>Own</b>"]
+
+    site.hub.settle()
+    assert Web(site.street.folder, None, None).signed_in().get("/people").text.count("changed at its hub") == 1
+    assert "Not yet confirmed" not in client.get("/people").text
+    site.workshop.stop()
+    api(f"DELETE /people/{maker}")
+    assert api("GET /site/unconfirmed") == ["workshop"]
+    assert re.search(r"Not yet confirmed by <a [^>]*>workshop</a>", client.get("/log?door=street").text)
+    assert api("DELETE /site/doors", name="workshop")["name"] == "workshop"
+    assert api.succeeded >= ON_A_HUB
