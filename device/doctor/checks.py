@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from device.access import trust
+from device.alerts.files import AlertFiles
 from device.backup import create as backup
 from device.backup.plan import Plan
 from device.doctor import boot
@@ -25,6 +26,7 @@ from device.schema.strength import attack_time
 from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
 from device.sensors.sources import make_camera
+from device.service.alerts import AlertSetup
 from device.service.connect import remote_service
 from device.settings import Camera, Settings, read_settings
 from device.store.folder import Folder
@@ -66,6 +68,8 @@ def examine(folder: Folder) -> Iterator[Finding]:
         if store.level != "fail":
             yield attempt("vaults", partial(_vaults, folder))
     yield attempt("backups", partial(_backups, folder))
+    if AlertFiles(folder).exist:
+        yield attempt("alerts", partial(_alerts, folder))
     yield attempt("clock", _clock)
     try:
         settings = read_settings(folder.settings)
@@ -157,6 +161,18 @@ def _backups(folder: Folder) -> str:
     if plan.same_disk:
         raise Advice(f"{plan.destination} may be on the door's own disk: see that the backups are copied away")
     return f"the last went to {plan.destination} on {time.strftime('%Y-%m-%d %H:%M', time.localtime(plan.last))}"
+
+
+def _alerts(folder: Folder) -> str:
+    alerts = AlertSetup(folder).describe()
+    if not (alerts.destinations or alerts.heartbeat):
+        return "none are set up"
+    if not alerts.running:
+        raise Advice("none are sent, because the links are not running: run `systemctl start doorvault-links`")
+    for one in alerts.destinations:
+        if one.failure:
+            raise Advice(f"destination {one.number} ({one.service}) is failing: {one.failure}")
+    return "nothing is failing; `doorvault alerts test` sends a test"
 
 
 def _clock() -> str:

@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from device.alerts.files import AlertFiles
 from device.cli.alerts import alerts
 from device.cli.backup import backup
+from device.doctor.checks import examine
 from device.links.alerts import OUTAGE_SECONDS, Heartbeat, Sender
 from device.links.daemon_client import link_service
 from device.rpc.server import Server
@@ -119,11 +120,18 @@ def test_a_name_is_sent_only_where_it_was_asked_for(hub, phone):
     assert "8675309" not in str(phone.accepted)
 
 
+def _alerts_finding(state):
+    return next(finding.text for finding in examine(state) if finding.check == "alerts")
+
+
 def test_a_refused_alert_waits_and_then_goes_once(hub, phone):
     sender, phone.status = hub.add(phone.url("json")), 503
     hub.log("alarm", alarm="forced-open")
     assert not sender.step(0) and not hub.sender().step(0) and phone.refused == 2
     assert "failing" in (listed := hub.run("list").output) and SECRET not in listed
+    assert "not running" in _alerts_finding(hub.folder)
+    with hub.files.as_only_sender():
+        assert "1 (JSON) is failing" in _alerts_finding(hub.folder)
     phone.status = 200
     assert sender.step(0) and sender.step(0) and phone.headlines() == ["Door forced open"]
     assert "failing" not in hub.run("list").output
