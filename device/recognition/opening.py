@@ -8,6 +8,7 @@ every sample's points go into one unlocking set.
 from __future__ import annotations
 
 import heapq
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from device.recognition.gallery import Gallery
-from device.recognition.record import Record, SealedSecrets
+from device.recognition.record import Record, SealedSecrets, SealedTemplate
 from device.recognition.sketch_opening import SketchOpener
 from device.recognition.words import Guess
 from device.traits.base import Screening, Selection
@@ -25,10 +26,12 @@ from device.vault.pin import Pin
 from device.vault.seal import Key, Lock, WrongKey
 from device.vault.sketch_lock import SketchLock
 
-SHORTLIST = 16  # vaults aligned with each touch
+SHORTLIST = 16  # vaults aligned with each touch, at a small door or while the image is still arriving
+SMALL_DOOR = 400  # fingers, beyond which the shortlist grows with the square root of their number
+RANK_WEIGHT = 3.0  # nats against a vault for each e times further down the shortlist that it is
 SUPPORTED = 3  # more, named by each auxiliary trait
 DECODED = 3
-SEARCHED = 2  # of those, if they have sketch locks, that are searched thoroughly
+WORTH_SEARCHING = 12.0  # nats at which the best vault is searched thoroughly while the image is still arriving
 CONVINCING = 30.0  # nats; a stranger's whole touch earns about 10, and seldom 25
 LIKELY_FIT = 22.0
 """In nats. On one sensor, a stranger's finger fits a vault this well about once in 50 touches."""
@@ -50,6 +53,8 @@ class Opened:
     record: Record
     key: Key
     secrets: SealedSecrets
+    parts: Mapping[str, SealedTemplate]
+    """What is sealed in each part of the record, by slot."""
     touch: Any
     """The features of the latest sample that was used to open it."""
 
@@ -75,12 +80,13 @@ class Search:
             person = record.person
             if person in decoded or (record.pin and person not in self.pins):
                 continue
-            evidence[person] = max(evidence.get(person, -np.inf), fit + self._support(record))
+            evidence[person] = max(evidence.get(person, -np.inf), fit + self._support(record) - self._doubt(person))
             if fit > CONVINCING and len(decoded) < DECODED:
                 decoded.add(person)
                 yield from self._decode(record, thorough=True)
         for rank, person in enumerate(heapq.nlargest(DECODED, evidence.keys() - decoded, key=evidence.__getitem__)):
-            yield from self._decode(self.gallery.records[person], self.whole and rank < SEARCHED)
+            thorough = self.whole or (rank == 0 and not decoded and evidence[person] > WORTH_SEARCHING)
+            yield from self._decode(self.gallery.records[person], thorough)
 
     def fits_vault_of(self, person: str) -> bool:
         """Whether a touch is likely to be this person's. It is found out without their PIN or second finger."""
@@ -120,8 +126,16 @@ class Search:
             yield from ((person, self.gallery.primary_slots(records[person])) for person in named)
         for touch in reversed(self.touches):
             if touch.shortlist is None:
-                touch.shortlist = self.gallery.index.rank(touch.features, SHORTLIST)
+                most = shortlist_length(self.gallery.fingers) if self.whole else SHORTLIST
+                touch.shortlist = self.gallery.index.rank(touch.features, most)
             yield from ((person, [slot]) for person, slot in touch.shortlist if self._holds(person, slot))
+
+    def _doubt(self, person: str) -> float:
+        """In nats, from the best place that the index gave any of the person's fingers."""
+        if person in self.pins or person == self.only:
+            return 0.0
+        places = (n for touch in self.touches for n, (named, _) in enumerate(touch.shortlist or ()) if named == person)
+        return RANK_WEIGHT * math.log(1 + min([SHORTLIST, *places]))
 
     def _named_by(self, probe: Probe, slot: str) -> list[Record]:
         trait = self.gallery.traits[slot]
@@ -161,12 +175,11 @@ class Search:
             key = self._open_polynomial(record, record.lock, pin)
         if key:
             try:
-                for slot in record.parts:
-                    record.open_part(slot, key)
+                parts = {slot: record.open_part(slot, key) for slot in record.parts}
                 secrets = record.open_secrets(key)
             except WrongKey:  # a false survivor of a polynomial's screening hash, or a damaged record
                 return
-            yield Opened(record, key, secrets, self.touches[-1].features)
+            yield Opened(record, key, secrets, parts, self.touches[-1].features)
 
     def _touches_by_slot(self, record: Record) -> dict[str, list[Any]]:
         """For each enrolled finger, the touches that could be of it. The best fitting finger and touch come first."""
@@ -185,6 +198,11 @@ class Search:
             chosen.append(max(by_slot, key=lambda pair: pair[1].evidence))
         xs, ys = unlocking_set(record, chosen)
         return unlock(lock, xs, ys ^ pin.pad(lock.salt, record.points)[xs] if pin else ys)
+
+
+def shortlist_length(fingers: int) -> int:
+    """How many vaults a whole touch is aligned with. The more fingers there are, the more have the owner's flow."""
+    return round(SHORTLIST * math.sqrt(max(fingers / SMALL_DOOR, 1)))
 
 
 def unlocking_set(record: Record, chosen: Sequence[tuple[str, Selection]]) -> tuple[Elements, Elements]:

@@ -12,6 +12,7 @@ from device.files import read_bytes
 from device.fusion.policy import Policy
 from device.recognition.enrolment import make_record
 from device.recognition.recogniser import Recogniser
+from device.recognition.sketch_opening import SketchOpener
 from device.recognition.slots import Traits
 from device.schema.samples import FINGERS, Sample
 from device.traits.face.models import installed
@@ -53,6 +54,8 @@ def warm_up() -> None:
     polynomial = lock(np.ones(3, bool), np.zeros(3, np.uint16), 2)
     unlock(polynomial.lock, np.arange(3, dtype=np.uint16), polynomial.ordinates)
     recogniser.attempt().offer("finger", _pattern(15))
+    touch, record = traits.key.extract(_pattern(20)), recogniser.gallery.records["pattern"]
+    SketchOpener(traits.key).guesses(record, "finger", [touch], thorough=True)
 
 
 def compile_all() -> None:

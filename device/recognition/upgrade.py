@@ -19,6 +19,7 @@ from device.recognition.sizing import SizedFinger, size
 from device.recognition.slots import Traits
 from device.recognition.words import thorough_guesses
 from device.traits.base import Enrolment, WordTrait
+from device.vault.guessing import Opinion
 from device.vault.pin import Pin
 from device.vault.seal import Lock, derive
 
@@ -71,5 +72,6 @@ def widened_fingers(opened: Opened, traits: Traits) -> dict[str, Enrolment]:
 
 
 def _finds(trait: WordTrait[Any], touch: Any, finger: Enrolment, sized: SizedFinger) -> bool:
-    best = thorough_guesses(trait, finger.helper, sized.sketch, trait.read(touch, finger.helper, thorough=True))[0]
+    opinion = Opinion(*trait.plausibility(finger.helper))
+    best = thorough_guesses(opinion, sized.sketch, trait.read_closely(touch, finger.helper))[0]
     return best.plausible and np.array_equal(best.word, sized.word)

@@ -2,26 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from device.traits.base import Reading, WordTrait
+from device.traits.base import Reading
 from device.vault.decoder import likeliest
 from device.vault.guessing import Opinion
 from device.vault.sketch import SYMBOLS, Sketch, Word
 
 QUICK_EFFORT = 8_000  # words weighed
-FIRST_EFFORT, LATER_EFFORT = 160_000, 25_000  # in a thorough search, for the best reading and for each other
-JUDGED = 800  # of a reading's best words, that are judged for plausibility too
+THOROUGH_EFFORTS = 40_000, 1_000_000
+JUDGED = 100  # One in this many of the words that are weighed is judged for plausibility too.
+PLAUSIBILITY, STEERING = 0.75, 0.45  # its weight in judging a word, and in the search
 MOST_GUESSES = 3
 CLOSE = 5.0  # nats behind the best guess, beyond which another is not worth a slow hash
-LEAST_EVIDENCE, SHORTFALL, STRONG = -3.0, 9.0, 22.0  # nats
-CERTAIN = 30.0  # nats, at which no further reading is tried
+LEAST_EVIDENCE, SHORTFALL, STRONG = -3.0, 11.0, 22.0  # nats
+PROMISING = 7.0  # nats behind its reading, within which a strong guess is often right
+LEAST_FIT = 3.0  # nats that a close reading must have to be worth decoding
+CERTAIN = 30.0  # nats, at which no greater effort is made
 SHARED = 0.8  # Two touches of one finger share some of their errors, and so count for less than twice as much.
 
 
@@ -32,12 +32,17 @@ class Guess:
     word: Word
     evidence: float
     fit: float
-    """The evidence of the best reading, before the sketch was consulted."""
+    """The evidence of the reading, before the sketch was consulted."""
 
     @property
     def confirmed(self) -> bool:
         """Whether the touch fits well and the sketch bears that out, so that the word is very likely the true one."""
         return self.evidence > max(self.fit, STRONG)
+
+    @property
+    def promising(self) -> bool:
+        """Whether it is worth a slow hash although more of the image is on its way."""
+        return self.evidence > max(self.fit - PROMISING, STRONG)
 
     @property
     def plausible(self) -> bool:
@@ -51,33 +56,25 @@ def quick_guesses(sketch: Sketch, reading: Reading) -> list[Guess]:
     return [Guess(words[0], reading.evidence + float(sketch.evidence(reading.beliefs, words)[0]), reading.evidence)]
 
 
-def thorough_guesses(trait: WordTrait[Any], helper: bytes, sketch: Sketch, readings: Sequence[Reading]) -> list[Guess]:
+def thorough_guesses(opinion: Opinion, sketch: Sketch, reading: Reading) -> list[Guess]:
     """The best few words, best first.
 
     A poor touch leaves many words about equally likely. They are told apart as a thief would tell them apart: by
     whether their points look like one finger's minutiae. So the owner wins back much of what the points give away.
     """
-    single, paired = trait.plausibility(helper)
-    opinion, found = Opinion(single, paired), dict[bytes, Guess]()
-    for n, reading in enumerate(readings):
-        steered = reading.beliefs + single.reshape(-1, SYMBOLS) + _steering(reading, paired)
-        words = likeliest(sketch, steered, JUDGED, LATER_EFFORT if n else FIRST_EFFORT)
-        evidence = reading.evidence + sketch.evidence(reading.beliefs, words) + opinion.score(words)
-        for best in np.argsort(-evidence)[:MOST_GUESSES]:
-            guess = Guess(words[best], float(evidence[best]), readings[0].evidence)
-            found[guess.word.tobytes()] = max(guess, found.get(guess.word.tobytes(), guess), key=_evidence)
-        if evidence.max() > max(CERTAIN, readings[0].evidence + CLOSE):
+    steered = reading.beliefs + opinion.single.reshape(-1, SYMBOLS) + _steering(reading, opinion.paired)
+    for effort in THOROUGH_EFFORTS:
+        words = likeliest(sketch, steered, effort // JUDGED, effort)
+        evidence = reading.evidence + sketch.evidence(reading.beliefs, words) + PLAUSIBILITY * opinion.score(words)
+        if evidence.max() > max(CERTAIN, reading.evidence + CLOSE):
             break
-    ranked = sorted(found.values(), key=_evidence, reverse=True)[:MOST_GUESSES]
-    return [guess for guess in ranked if guess.evidence > ranked[0].evidence - CLOSE]
+    best = [n for n in np.argsort(-evidence)[:MOST_GUESSES] if evidence[n] > evidence.max() - CLOSE]
+    return [Guess(words[n].copy(), float(evidence[n]), reading.evidence) for n in best]
 
 
-def combined(first: Sequence[Reading], second: Sequence[Reading]) -> list[Reading]:
-    """What two touches say together, if they are of one finger. Each lends its two best readings."""
-    return [
-        Reading(SHARED * (a.beliefs + b.beliefs), SHARED * (a.evidence + b.evidence))
-        for a, b in product(first[:2], second[:2])
-    ]
+def combined(first: Reading, second: Reading) -> Reading:
+    """What two touches say together, if they are of one finger."""
+    return Reading(SHARED * (first.beliefs + second.beliefs), SHARED * (first.evidence + second.evidence))
 
 
 def _steering(reading: Reading, paired: NDArray[np.float32]) -> NDArray[np.float64]:
@@ -85,8 +82,4 @@ def _steering(reading: Reading, paired: NDArray[np.float32]) -> NDArray[np.float
     chances = np.exp(reading.beliefs - reading.beliefs.max(axis=1, keepdims=True))
     chances = (chances / chances.sum(axis=1, keepdims=True)).ravel()
     sure = chances > 0.5
-    return 0.6 * (chances[sure] @ np.maximum(paired[sure], -2.5)).reshape(-1, SYMBOLS)
-
-
-def _evidence(guess: Guess) -> float:
-    return guess.evidence
+    return STEERING * (chances[sure] @ np.maximum(paired[sure], -2.5)).reshape(-1, SYMBOLS)

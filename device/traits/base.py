@@ -58,7 +58,7 @@ class Selection:
 
 @dataclass(frozen=True, repr=False)
 class Reading:
-    """What a probe says of a vault's word, if it lies on the vault's points in one particular way."""
+    """What a probe says of a vault's word."""
 
     beliefs: NDArray[np.float64]
     """A row for each symbol of the word: the log likelihood of each of its 16 values."""
@@ -113,8 +113,11 @@ class WordTrait(Protocol[Probe]):
 
     def word_length(self, helper: bytes) -> int: ...
 
-    def read(self, probe: Probe, helper: bytes, thorough: bool) -> list[Reading]:
-        """The likeliest readings, best first. There is only one unless the search is thorough."""
+    def read(self, probe: Probe, helper: bytes) -> Reading:
+        """A quick reading, which is enough for a good probe."""
+
+    def read_closely(self, probe: Probe, helper: bytes) -> Reading:
+        """A slower one, which gets much more out of a poor probe."""
 
     def plausibility(self, helper: bytes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """The log odds, from the helper data alone, that each point is real, and each two. Points are by group."""

@@ -2,35 +2,87 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from device.vault.sketch import SYMBOLS, TIMES, Floats, Sketch, Word
 
-STEP = 1.0  # nats by which the decoder widens its search each round
-HOPELESS = 12.0  # nats behind the best word found, at which the decoder stops
+Numbers = NDArray[np.intp]
+Costs = NDArray[np.float32]
+
+LISTED = 8  # times the square root of the effort: how many choices are listed for each half of the pivots
 
 
 def likeliest(sketch: Sketch, beliefs: Floats, most: int, effort: int) -> Word:
     """The likeliest words that fit the sketch, best first, by ordered statistics decoding (Fossorier and Lin, 1995).
 
-    `beliefs[i, s]` is the log likelihood, up to a constant for each i, that symbol i is s. The k surest symbols
-    are given their likeliest values, then less likely ones, and up to `effort` words that result are weighed.
+    `beliefs[i, s]` is the log likelihood, up to a constant for each i, that symbol i is s. The k surest symbols are
+    the pivots, which determine the rest. The likeliest choices are listed for each half of the pivots, and about
+    `effort` words that result from a choice in each list are weighed.
     """
     costs = beliefs.max(axis=1, keepdims=True) - beliefs
     doubt = np.log(np.exp(-costs).sum(axis=1))
     rows = sketch.generator()
     pivots = _reduce(rows, np.argsort(doubt, kind="stable"), TIMES)
-    offset, values = np.frombuffer(sketch.offset, np.uint8), np.argsort(costs[pivots], axis=1).astype(np.uint8)
+    offset, values = np.frombuffer(sketch.offset, np.uint8), np.arange(SYMBOLS, dtype=np.uint8)
     terms = TIMES[(values ^ offset[pivots, None])[:, :, None], rows[: len(pivots), None, :]]
-    words, totals = _search(offset, terms, np.sort(costs[pivots], axis=1), costs, effort)
-    best = np.argpartition(totals, min(most, len(totals)) - 1)[:most]
-    return words[best[np.argsort(totals[best])]]
+    listed = LISTED * math.isqrt(effort)
+    (first, first_costs), (second, second_costs) = (
+        _choices(terms[half::2], costs[pivots[half::2]], listed) for half in (0, 1)
+    )
+    first ^= offset
+    others, partners = np.setdiff1d(np.arange(len(offset)), pivots), _partners(first_costs, second_costs, effort)
+    tables = _in_twos(costs[others])
+    totals = _weigh(_packed(first[:, others]), _packed(second[:, others]), first_costs, second_costs, partners, tables)
+    best, ends = _cheapest(totals, most), np.cumsum(partners)
+    in_first = np.searchsorted(ends, best, "right")
+    return first[in_first] ^ second[best - (ends - partners)[in_first]]
+
+
+def _choices(terms: Word, costs: Floats, most: int) -> tuple[Word, Costs]:
+    """The cheapest choices of values for some pivots, cheapest first: what each adds to the word, and its cost."""
+    sums, totals = np.zeros((1, terms.shape[2]), np.uint8), np.zeros(1, np.float32)
+    for term, cost in zip(terms, costs.astype(np.float32), strict=True):
+        extended = (totals[:, None] + cost).ravel()
+        kept = _cheapest(extended, most)
+        sums, totals = sums[kept // SYMBOLS] ^ term[kept % SYMBOLS], extended[kept]
+    return sums, totals
+
+
+def _partners(first: Costs, second: Costs, effort: int) -> Numbers:
+    """For each choice of the first list, how many of the second go with it, so that the cheapest pairs are taken."""
+    low, high = 0.0, float(first[-1] + second[-1]) + 1
+    for _ in range(14):
+        limit = (low + high) / 2
+        low, high = (limit, high) if np.searchsorted(second, limit - first).sum() < effort else (low, limit)
+    partners = np.searchsorted(second, high - first)
+    return np.where(np.cumsum(partners) - partners < 2 * effort, partners, 0)  # Equal costs could make far too many.
+
+
+def _cheapest(costs: Costs, most: int) -> Numbers:
+    """Cheapest first."""
+    most = min(most, len(costs))
+    within = np.flatnonzero(costs <= np.partition(costs, most - 1)[most - 1])
+    return within[np.argsort(costs[within])[:most]]
+
+
+def _packed(words: Word) -> Word:
+    """Two symbols to a byte."""
+    even = np.pad(words, ((0, 0), (0, words.shape[1] % 2)))
+    return np.ascontiguousarray(even[:, ::2] << 4 | even[:, 1::2])
+
+
+def _in_twos(costs: Floats) -> Costs:
+    """The cost of each value of each byte of a packed word."""
+    even = np.pad(costs, ((0, len(costs) % 2), (0, 0)))
+    return (even[::2, :, None] + even[1::2, None]).reshape(-1, SYMBOLS**2).astype(np.float32)
 
 
 @njit(cache=True)
-def _reduce(rows: Word, order: NDArray[np.intp], times: Word) -> NDArray[np.intp]:
+def _reduce(rows: Word, order: Numbers, times: Word) -> Numbers:
     """Gauss-Jordan elimination, in place. Returns each row's pivot: the first independent columns in `order`."""
     pivots, found = np.empty(len(rows), np.intp), 0
     for column in order:
@@ -47,36 +99,16 @@ def _reduce(rows: Word, order: NDArray[np.intp], times: Word) -> NDArray[np.intp
 
 
 @njit(cache=True, fastmath=True)
-def _search(offset: Word, terms: Word, steps: Floats, costs: Floats, effort: int) -> tuple[Word, Floats]:
-    """Up to `effort` words that fit the sketch, and their costs.
-
-    Giving pivot d its vth likeliest value adds `terms[d, v]` to the word, and `steps[d, v]` to its cost. Each round
-    walks, depth first, the choices whose steps sum to less than a limit. A word costs at least its steps, so the
-    search ends early once the limit is far past the cheapest word.
-    """
-    k, n = len(terms), len(offset)
-    words, totals, count = np.empty((effort, n), np.uint8), np.empty(effort), 0
-    partial, spent, choice = np.empty((k + 1, n), np.uint8), np.zeros(k + 1), np.zeros(k + 1, np.intp)
-    partial[0], limit, last = offset, 0.0, float(steps[:, -1].sum())
-    while count < effort and limit <= last:
-        done, limit, depth, choice[0] = limit, limit + STEP, 0, 0
-        while depth >= 0 and count < effort:
-            value = choice[depth]
-            if value == SYMBOLS or spent[depth] + steps[depth, value] >= limit:
-                depth -= 1
-                continue
-            choice[depth] += 1
-            spent[depth + 1] = spent[depth] + steps[depth, value]
-            if depth < k - 1:
-                for i in range(n):
-                    partial[depth + 1, i] = partial[depth, i] ^ terms[depth, value, i]
-                depth += 1
-                choice[depth] = 0
-            elif spent[k] >= done:
-                total = 0.0
-                for i in range(n):
-                    words[count, i] = symbol = partial[depth, i] ^ terms[depth, value, i]
-                    total += costs[i, symbol]
-                totals[count], last = total, min(last, total + HOPELESS)
-                count += 1
-    return words[:count], totals[:count]
+def _weigh(
+    first: Word, second: Word, first_costs: Costs, second_costs: Costs, partners: Numbers, tables: Costs
+) -> Costs:
+    """The whole cost of each word that a choice of the first list makes with each of its partners."""
+    totals, count = np.empty(partners.sum(), np.float32), 0
+    for a in range(len(first)):
+        for b in range(partners[a]):
+            total = first_costs[a] + second_costs[b]
+            for byte in range(len(tables)):
+                total += tables[byte, first[a, byte] ^ second[b, byte]]
+            totals[count] = total
+            count += 1
+    return totals

@@ -64,7 +64,7 @@ def test_the_estimate_of_a_leak_agrees_with_counting(rank):
     opinion = Opinion(RANDOM.normal(0, 0.7, 192).astype(np.float32), (paired + paired.T).astype(np.float32))
     words = RANDOM.integers(16, size=(400_000, 12)).astype(np.uint8)
     word = words[np.argsort(-opinion.score(words))[rank]]
-    assert np.mean([opinion.leak(word) for _ in range(10)]) == pytest.approx(math.log2(len(words) / rank), abs=1)
+    assert opinion.leak(word) == pytest.approx(math.log2(len(words) / rank), abs=1)
 
 
 def locked(together, pin=None):

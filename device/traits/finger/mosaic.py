@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,6 +22,14 @@ SAME_MINUTIA = 7.0  # pixels
 MOST_MINUTIAE = 140
 BORDER = 60  # cells of room round the first touch for the others to spread into
 RECURS, CHANCE = 0.9, 0.12  # how often a touch shows a true minutia, and a false one again
+
+
+class Join(NamedTuple):
+    """A touch, some of its minutiae, and where those lie on the mosaic's canvas."""
+
+    touch: Print
+    source: Floats
+    target: Floats
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +61,8 @@ def mosaic(touches: Sequence[Prepared]) -> Mosaic:
     first = int(np.argmax(np.minimum(scores, 60).sum(1) + [touch.print.area / 100 for touch in touches]))
     shape = (touches[first].print.flow.shape[0] + 2 * BORDER, touches[first].print.flow.shape[1] + 2 * BORDER)
     own = touches[first].print.minutiae
-    layers = [_lay(touches[first].print, own, _shifted(own, BORDER, BORDER), shape)]
+    joins = [Join(touches[first].print, own, _shifted(own, BORDER, BORDER))]
+    layers = [_lay(*joins[0], shape)]
     waiting = [number for number in range(len(touches)) if number != first]
     while waiting:
         whole = prepare(_merge(layers))
@@ -60,9 +70,23 @@ def mosaic(touches: Sequence[Prepared]) -> Mosaic:
         if found.score < SAME_FINGER:
             break
         touch = touches[number].print
-        layers.append(_lay(touch, touch.minutiae[found.pairs[:, 0]], whole.print.minutiae[found.pairs[:, 1]], shape))
+        joins.append(Join(touch, touch.minutiae[found.pairs[:, 0]], whole.print.minutiae[found.pairs[:, 1]]))
+        layers.append(_lay(*joins[-1], shape))
         waiting.remove(number)
+    layers = [_lay(join.touch, join.source, _in_mean_shape(join.target, joins), shape) for join in joins]
     return Mosaic(_trim(_merge(layers)), waiting, float(np.sort(scores)[:, -2:].mean()))
+
+
+def _in_mean_shape(points: Floats, joins: Sequence[Join]) -> Floats:
+    """Moves points of the canvas to the mean of their places in all the touches.
+
+    The canvas has the first touch's stretch. The mean shape is nearer to that of a later touch.
+    """
+    places = []
+    for _, source, target in joins:
+        back = Warp.through(target, source)
+        places.append((back(points)[:, :2] - source[:, :2].mean(0)) @ back.rotation.T + target[:, :2].mean(0))
+    return np.column_stack([np.mean(places, axis=0), points[:, 2:]])
 
 
 def _lay(touch: Print, source: Floats, target: Floats, shape: tuple[int, int]) -> Layer:

@@ -49,7 +49,7 @@ class Network:
             features += biases
             np.maximum(features, 0, out=features)
         weights, biases = self.layers[-1]
-        return (features @ weights + biases)[:, 0]
+        return (features @ weights + biases)[..., 0]
 
 
 @cache
@@ -110,19 +110,19 @@ def pair_features(points: Floats, alone: Table, first: NDArray[np.intp], second:
     `alone` holds the points' own features. The size of the finger is given too, as it sets how near real points lie.
     """
     place, facing = points[:, 0] + 1j * points[:, 1], np.exp(1j * points[:, 2])
-    together = _pair_features(place, facing, _ripple(points), shape(points), first, second)
+    together = _pair_features(place, facing, ripple(points), shape(points), first, second)
     flow, size = np.ascontiguousarray(alone[:, FLOW_COLUMNS]), np.full((len(first), 1), np.std(place) / 30 - 3)
     return np.concatenate([together, flow[first], flow[second], size], axis=1, dtype=np.float32)
 
 
 def shape(points: Floats) -> Floats:
     """How each texture's wave is squeezed, fanned out, tilted and bent. A mirror turns the last two round."""
-    ripple, unit = _ripple(points), PLACES / np.abs(PLACES)
-    wave = np.angle(ripple * ripple.sum(axis=1, keepdims=True).conj())
+    phases, unit = ripple(points), PLACES / np.abs(PLACES)
+    wave = np.angle(phases * phases.sum(axis=1, keepdims=True).conj())
     return wave @ np.column_stack([unit.imag, (unit**2).imag, unit.real, (unit**2).real]) / 2
 
 
-def _ripple(points: Floats) -> NDArray[np.complex128]:
+def ripple(points: Floats) -> NDArray[np.complex128]:
     """The texture's phases as unit vectors, less the spiral that every minutia has."""
     return np.exp(1j * (points[PHASES] - SPIN * np.angle(PLACES)))
 

@@ -10,12 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from device.traits.base import Enrolment, Reading, Sample, Selection, TooFewSamples, Unusable
-from device.traits.finger import align, chaff, matcher, plausibility, pose, template
+from device.traits.finger import align, chaff, matcher, plausibility, pose, sampling, template
 from device.traits.finger.extract import DPI, Print, extract
 from device.traits.finger.index import FlowIndex
 from device.traits.finger.mosaic import mosaic
 from device.traits.finger.ridges import Plane
 from device.traits.finger.spacing import resolution_fault
+from device.traits.finger.stretch import ElasticTouch
+from device.traits.finger.warp import Floats
 
 TOUCHES, MOST_TOUCHES = 3, 12
 FEWEST_MINUTIAE = 5
@@ -23,8 +25,7 @@ FEWEST_REAL, MOST_REAL = 11, 48
 REAL_IN_A_TOUCH = 25  # how many real points one touch should cover
 FLOORS = ((320, 40), (240, 36), (0, 30))
 """The least width of a sensor, in pixels at 500 dpi, and the least strength in bits of a vault that is made on it."""
-THOROUGH_SEEDS, READINGS = 96, 4
-WORTH_READING = 8.0  # nats behind the best pairing
+THOROUGH_SEEDS, FIRST_GUESSES = 96, 24
 LEAST_AREA, LEAST_CLARITY = 45.0, 0.35  # of a touch for enrolment; mm²
 CLEAR, PLENTY = 0.75, 20  # the clarity and the minutiae of a good touch
 PAD = 260.0  # mm² that a flat fingertip lays down
@@ -44,9 +45,17 @@ class Touch:
         return chaff.smooth_flow(self.print)
 
     @cached_property
+    def minutiae(self) -> Floats:
+        """Turned onto the smoothed flow, as a vault's points are."""
+        return chaff.along_flow(self.print.minutiae, self.flow)
+
+    @cached_property
     def query(self) -> align.Query:
-        minutiae = chaff.along_flow(self.print.minutiae, self.flow)
-        return align.query(minutiae, self.flow * (self.print.depth > 8), self.print.trust)
+        return align.query(self.minutiae, self.flow * (self.print.depth > 8), self.print.trust)
+
+    @cached_property
+    def elastic(self) -> ElasticTouch:
+        return ElasticTouch(self.minutiae, self.flow, self.print.trust)
 
     @cached_property
     def prepared(self) -> matcher.Prepared:
@@ -121,14 +130,19 @@ class FingerTrait:
     def word_length(self, helper: bytes) -> int:
         return len(helper) // (chaff.POINT.itemsize * chaff.GROUP)
 
-    def read(self, probe: Touch, helper: bytes, thorough: bool) -> list[Reading]:
-        alignment, groups = align.Alignment(probe.query, chaff.unpack(helper)), chaff.groups(helper)
-        pairings = alignment.pairings(THOROUGH_SEEDS, READINGS) if thorough else alignment.pairings()
-        return [
-            Reading(alignment.beliefs(pairing)[groups], pairing.evidence)
-            for pairing in pairings
-            if pairing.evidence > pairings[0].evidence - WORTH_READING
+    def read(self, probe: Touch, helper: bytes) -> Reading:
+        alignment = align.Alignment(probe.query, chaff.unpack(helper))
+        (pairing,) = alignment.pairings()
+        return Reading(alignment.beliefs(pairing)[chaff.groups(helper)], pairing.evidence)
+
+    def read_closely(self, probe: Touch, helper: bytes) -> Reading:
+        points, by_group = chaff.unpack(helper), chaff.groups(helper).ravel()
+        renumbered, unaligned = np.append(np.argsort(by_group), -1), len(probe.minutiae) - len(probe.query.minutiae)
+        guesses = [
+            renumbered[np.pad(pairing.partner, (0, unaligned), constant_values=-1)]
+            for pairing in align.Alignment(probe.query, points).pairings(THOROUGH_SEEDS, FIRST_GUESSES)
         ]
+        return sampling.read(probe.elastic, points[by_group], guesses)
 
     def plausibility(self, helper: bytes) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         return plausibility.scores(chaff.unpack(helper)[chaff.groups(helper).ravel()])

@@ -150,6 +150,13 @@ def _candidates(
     return rivals, odds, count
 
 
+def rigid_turn(source: Floats, target: Floats) -> float:
+    """The rotation that best takes each row of x, y, direction to its partner."""
+    a, b = (p[:, 0] + 1j * p[:, 1] for p in (source, target))
+    by_place = ((b - b.mean()) * (a - a.mean()).conj()).sum() / 30**2
+    return float(np.angle(by_place + np.exp(1j * (target[:, 2] - source[:, 2])).sum()))
+
+
 @dataclass(frozen=True, repr=False)
 class Warp:
     """The most likely map from source to target, given paired points."""
@@ -163,9 +170,7 @@ class Warp:
     @classmethod
     def through(cls, source: Floats, target: Floats, skin: Skin = SUPPLE) -> Warp:
         """`source` and `target` are paired row by row."""
-        a, b = (p[:, 0] + 1j * p[:, 1] for p in (source, target))
-        by_place = ((b - b.mean()) * (a - a.mean()).conj()).sum() / 30**2
-        turn = float(np.angle(by_place + np.exp(1j * (target[:, 2] - source[:, 2])).sum()))
+        turn = rigid_turn(source, target)
         rotation = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
         weights = np.linalg.solve(skin.prior(source), target[:, :2] - source[:, :2] @ rotation)
         return cls(source, weights, rotation, turn, skin)

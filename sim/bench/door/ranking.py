@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from device.errors import Unusable
-from device.recognition.opening import SHORTLIST
+from device.recognition.opening import SHORTLIST, shortlist_length
 from device.recognition.record import Record
 from device.traits.finger.index import FlowIndex
 from device.traits.finger.trait import Touch
@@ -37,7 +37,7 @@ def report(
     for name, shape in sets.WINDOWS.items():
         rows += _rows(name, sets.through_window(subjects, shape), generated, larger, every)
     header = ["The index", "Real fingers", "Touches", "Owner first among them", f"In the best {SHORTLIST}"]
-    return table([*header, *(f"In the best {SHORTLIST} of {size:,}" for size in larger)], rows)
+    return table([*header, *(f"On the shortlist of {size:,}" for size in larger)], rows)
 
 
 def _rows(
@@ -61,7 +61,7 @@ def _rows(
         for number in range(added, added := size - len(owners)):
             index.put(("generated", number), generated[number])
         for name, touches in probes.items():
-            rows[name].append(_found(index, touches, SHORTLIST))
+            rows[name].append(_found(index, touches, shortlist_length(size) if name == sensor else SHORTLIST))
     return list(rows.values())
 
 

@@ -17,8 +17,10 @@ from device.fusion.learn import learn
 from device.fusion.operating_point import OperatingPoint
 from device.fusion.policy import Policy
 from device.recognition.attempt import LOOKS
+from device.recognition.enrolment import make_record
+from device.recognition.setup import load_traits
 from device.recognition.sizing import size
-from device.recognition.words import thorough_guesses
+from device.recognition.sketch_opening import HASHES, SketchOpener
 from device.traits.base import Enrolment, Sample, Unusable
 from device.traits.face.trait import FaceTrait
 from device.traits.finger import matcher, template
@@ -32,6 +34,8 @@ from sim.synthetic.portraits import models_dir
 TOUCH_SECONDS, FACE_SECONDS = 5.0, 0.5
 FACE_EVIDENCE = 7.0  # nats: some fifty subjects vouch for a false match in a thousand, and no more
 STRANGERS_FIT = 12.0  # nats: about the best fit of a touch with a few other people's vaults
+MARGIN = 7.0
+"""Strangers' fingers are fitted as if they scored this much more, as a door needs rarer errors than data can show."""
 GENERATED = 16
 FINGER = FingerTrait()
 
@@ -53,7 +57,7 @@ def calibrate(data: Path) -> tuple[Policy, str]:
     found = sets.finger_sets(data) | {"generated": sets.generated(GENERATED)}
     scores = {name: score_set(name, subjects) for name, subjects in found.items()}
     fitted = [scored for name, scored in scores.items() if name != sets.HELD_OUT]
-    finger = fit_matcher(_all(s.genuine for s in fitted), _all(s.impostor for s in fitted), TOUCH_SECONDS)
+    finger = fit_matcher(_all(s.genuine for s in fitted), _all(s.impostor for s in fitted) + MARGIN, TOUCH_SECONDS)
     faces, _, _ = read_subjects(data / "face", FaceTrait(models_dir()))
     matchers = {"finger": finger, "finger2": finger, "face": fit_face(faces)}
     unopened = max(sum(s.unopened for s in fitted), 1)
@@ -100,19 +104,26 @@ def face_scores(subjects: Sequence[Subject]) -> tuple[Floats, Floats]:
 
 
 def _try_owner(scores: Scores, enrolled: Enrolment, touches: list[Touch]) -> None:
-    """A touch that opens its vault but fits it no better than strangers' may needs the face to pick that vault out."""
-    sized = size(FINGER, {"finger": enrolled}, strict=False, pin=False).fingers["finger"]
-    readings = [FINGER.read(touch, enrolled.helper, thorough=True) for touch in touches]
-    guesses = [thorough_guesses(FINGER, enrolled.helper, sized.sketch, read) for read in readings]
-    found = [any(guess.plausible and np.array_equal(guess.word, sized.word) for guess in each) for each in guesses]
-    opens = [right and read[0].evidence > STRANGERS_FIT for right, read in zip(found, readings, strict=True)]
-    for n, (touch, with_face) in enumerate(zip(touches, found, strict=True)):
-        if with_face:
+    """Guesses each touch's word as the door does, alone and then with the touch before it.
+
+    The face has no part in a sketch lock. It only picks out a vault that the touch fits no better than strangers' do.
+    """
+    sizing = size(FINGER, {"finger": enrolled}, strict=False, pin=False)
+    record = make_record("owner", {"finger": enrolled}, load_traits(None), strict=False, sizing=sizing)
+    opener, word = SketchOpener(FINGER), sizing.fingers["finger"].word
+
+    def decodes(*given: Touch) -> bool:
+        guesses = (g for thorough in (False, True) for g in opener.guesses(record, "finger", given, thorough)[:HASHES])
+        return any(guess.plausible and np.array_equal(guess.word, word) for guess in guesses)
+
+    stands_out = [FINGER.select(touch, enrolled.helper).evidence > STRANGERS_FIT for touch in touches]
+    for n, touch in enumerate(touches):
+        if with_face := decodes(touch):
             scores.genuine.append(FINGER.score(touch, enrolled.template))
-        if not opens[n]:
+        if not (with_face and stands_out[n]):
             scores.unopened += 1
             scores.rescued["face"] += with_face
-            scores.rescued["finger2"] += opens[n - 1]
+            scores.rescued["finger2"] += (stands_out[n] or stands_out[n - 1]) and decodes(touch, touches[n - 1])
 
 
 def _check(scores: dict[str, Scores], faces: list[Subject], finger: Matcher, rescues: dict[str, float]) -> str:
@@ -128,7 +139,8 @@ def _check(scores: dict[str, Scores], faces: list[Subject], finger: Matcher, res
     header = ["Left out of the fit", "Pairs", "Highest", "Over 10⁻³: expected, seen", "10⁻⁴", "10⁻⁵"]
     return (
         f"{table(header, rows)}\n\n"
-        f"Fitted tail: 1% of strangers score over {tail.start:.2f}, falling by e every {tail.scale:.2f}.\n"
+        f"Fitted tail, with the margin of {MARGIN:g}: "
+        f"1% of strangers score over {tail.start:.2f}, falling by e every {tail.scale:.2f}.\n"
         f"Extrapolated to the floor of {FINGER.floor:g}: {at_floor:.1e} a comparison, "
         f"{at_floor * LOOKS * 2:.1e} for every look at two fingers.\n"
         f"Of unopened vaults, the face opens {rescues['face']:.0%} and another touch {rescues['finger2']:.0%}."

@@ -76,7 +76,7 @@ class Exposure:
         word, helper = target.vault.word, target.enrolled.helper
         shipped = Opinion(*FINGER.plausibility(helper))
         blend = Opinion((2 * trained.single + shipped.single) / 3, (2 * trained.paired + shipped.paired) / 3)
-        chances = [_softmax(FINGER.read(touch, helper, thorough=False)[0].beliefs) for touch in strangers]
+        chances = [_softmax(FINGER.read(touch, helper).beliefs) for touch in strangers]
         surest = [(chance.argmax(axis=1) == word)[np.argsort(-chance.max(axis=1))[:TAKEN]] for chance in chances]
         votes = np.log(SYMBOLS * np.mean(chances, axis=0) + 1).ravel().astype(np.float32)
         helped = Opinion(blend.single + VOTE_WEIGHT * votes, blend.paired)

@@ -13,7 +13,7 @@ from device.recognition.enroller import AlreadyEnrolled
 from device.recognition.setup import load_recogniser
 from device.recognition.words import thorough_guesses
 from device.traits.base import Unusable
-from device.vault.guessing import guess_bits
+from device.vault.guessing import Opinion, guess_bits
 from device.vault.sketch import Sketch
 from sim.bench.common import sets
 from sim.bench.common.people import attend
@@ -39,12 +39,13 @@ class TradeOff:
             ks = np.clip(sized.sketch.k + np.array(CHANGES), 1, len(sized.word)).tolist()
             leak = max(exposure.classifier_leak, exposure.strangers_leak)
             bits.append([hash_bits - HINT_BITS + guess_bits(k, leak) for k in ks])
+            opinion = Opinion(*FINGER.plausibility(helper))
             for touch in target.probes:
-                readings, opens = FINGER.read(touch, helper, thorough=True), [True] * len(ks)
+                reading, opens = FINGER.read_closely(touch, helper), [True] * len(ks)
                 # A touch that opens a sketch opens those that hide less, since their codes are part of its code.
                 for n in reversed(range(len(ks))):
                     sketch = Sketch.of(sized.word, ks[n], sized.sketch.salt)
-                    guesses = thorough_guesses(FINGER, helper, sketch, readings)
+                    guesses = thorough_guesses(opinion, sketch, reading)
                     opens[n] = any(g.plausible and np.array_equal(g.word, sized.word) for g in guesses)
                     if opens[n]:
                         break

@@ -53,7 +53,7 @@ def test_the_owner_picks_real_points_and_a_stranger_does_no_better_than_chance(e
     probes = [touches(seed, [5])[0] for seed in range(len(enrolled))]
 
     def right(probe, one):
-        beliefs = TRAIT.read(probe, one.helper, thorough=False)[0].beliefs
+        beliefs = TRAIT.read(probe, one.helper).beliefs
         return (beliefs.argmax(axis=1) == TRAIT.word(one))[np.argsort(-beliefs.max(axis=1))[:15]].mean()
 
     hits = np.array([[right(probe, one) for probe in probes] for one in enrolled])
