@@ -37,3 +37,13 @@ remove_boot_block() {
 remove_serial_console() {
     replace_file "$1/cmdline.txt" "$(sed -E 's/(^| )console=(serial0|ttyAMA0|ttyS0)(,[^ ]*)?//g; s/^ //' "$1/cmdline.txt")"
 }
+
+# A Pi boots with the memory controller off, and without it the units' MemorySwapMax=0 does nothing.
+enable_memory_controller() {
+    local words
+    words=$(sed -E '1!d; s/(^| )cgroup_disable=memory( |$)/ /g; s/^ //; s/[[:space:]]+$//' "$1/cmdline.txt")
+    if [[ " $words " != *" cgroup_enable=memory "* ]]; then
+        words+=' cgroup_enable=memory'
+    fi
+    replace_file "$1/cmdline.txt" "$words"
+}

@@ -119,6 +119,7 @@ install_device_rules() {
     if [ -S /run/udev/control ]; then
         udevadm control --reload
         udevadm trigger --settle --subsystem-match={gpio,dma_heap,usb,tpmrm}
+        udevadm trigger --settle --sysname-match=vcio
     fi
 }
 
@@ -274,6 +275,7 @@ configure_boot() {
     fi
     lines=$(door boot-settings)
     set_boot_block $BOOT "$lines"
+    enable_memory_controller $BOOT
     if grep -q uart <<<"$lines"; then
         remove_serial_console $BOOT
     fi

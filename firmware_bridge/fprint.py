@@ -1,24 +1,21 @@
 """USB fingerprint readers that give images, through libfprint.
 
-libfprint estimates a reader's heat from how long it has been armed, and refuses to capture after three minutes on end.
-It warms three times as fast as it cools and stops at 0.731, so it never objects while the share d of time spent armed
-keeps 3d / (1 + 2d) below that: d < 0.475. A door waits all day, so the reader looks for a finger in short turns.
+A reader is switched off between captures and takes a while to wake. So one capture is left waiting for a finger, for as
+long as libfprint's estimate of the reader's heat allows.
 """
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from firmware_bridge.base import BadCapture, Cue, HardwareError, Image
+from firmware_bridge.heat import HeatEstimate
 
 POLL_SECONDS = 0.05
-LOOK_SECONDS = 0.2
-SETTLE_SECONDS = 5.0  # the most that arming or cancelling may take
-REST_RATIO = 1.5  # d = 0.4
-MAX_REST_SECONDS = 2.0
+SETTLE_SECONDS = 5.0  # the most that cancelling may take
 RECONNECT_SECONDS = 1.0
 MM_AN_INCH = 25.4
 
@@ -52,7 +49,8 @@ class UsbReader:
         self._result: Any = None
         self._image: Image | None = None
         self._touched = False
-        self._look_at = 0.0
+        self._heat = HeatEstimate(time.monotonic())
+        self._capture_at = self._cancel_at = 0.0
         self._fault = ""
         self._retry_at = 0.0
 
@@ -60,6 +58,7 @@ class UsbReader:
         fprint, _, glib = _libraries()
         self.close()
         self._context = fprint.Context()
+        self._heat, self._capture_at = HeatEstimate(time.monotonic()), 0.0  # libfprint starts afresh too
         devices = self._context.get_devices()
         imaging = [device for device in devices if device.has_feature(fprint.DeviceFeature.CAPTURE)]
         if devices and not imaging:
@@ -104,12 +103,10 @@ class UsbReader:
             if time.monotonic() < self._retry_at:
                 raise HardwareError(self._fault)
             self.open()
-        if self._pending is not None:
-            self._pump(POLL_SECONDS)
-        elif time.monotonic() >= self._look_at:
-            self._look()
+        self._wait_for_finger()
         if self._result is None:
             return False
+        self._capture_at = self._heat.end_capture(time.monotonic())
         result, self._result, self._pending = self._result, None, None
         try:
             image = self._device.capture_finish(result)
@@ -127,33 +124,32 @@ class UsbReader:
         self._image = np.frombuffer(image.get_data(), np.uint8).reshape(self.shape).copy()
         return True
 
-    def _look(self) -> None:
-        """Arm the reader for one turn. If a finger comes, leave the capture running; if not, cancel it and rest."""
+    def _wait_for_finger(self) -> None:
+        """Begins a capture if one is due, and runs it briefly. One that has a finger is never cancelled."""
         fprint, gio, _ = _libraries()
-        present, needed = fprint.FingerStatusFlags.PRESENT, fprint.FingerStatusFlags.NEEDED
-        began = time.monotonic()
-        self._pending = gio.Cancellable()
-        self._device.capture(True, self._pending, self._finished)
-        self._pump(SETTLE_SECONDS, until=lambda: self._device.get_finger_status() & (needed | present))
-        self._pump(LOOK_SECONDS, until=lambda: not self._device.get_finger_status() & needed)
-        if self._result is None and self._device.get_finger_status() == needed:
+        if self._pending is None:
+            if time.monotonic() < self._capture_at:
+                return
+            self._pending, self._cancel_at = gio.Cancellable(), self._heat.begin_capture(time.monotonic())
+            self._device.capture(True, self._pending, self._finished)
+        self._pump(POLL_SECONDS)
+        no_finger = self._result is None and self._device.get_finger_status() == fprint.FingerStatusFlags.NEEDED
+        if no_finger and time.monotonic() >= self._cancel_at:
             self._pending.cancel()
             self._pump(SETTLE_SECONDS)
-            now = time.monotonic()
-            self._look_at = now + min(REST_RATIO * (now - began), MAX_REST_SECONDS)
 
     def _finished(self, device: Any, result: Any) -> None:
         if device is self._device:
             self._result = result
 
-    def _pump(self, seconds: float, until: Callable[[], object] = lambda: False) -> None:
+    def _pump(self, seconds: float) -> None:
         """libfprint works only while GLib's loop runs: run it until the capture ends, if nothing sooner."""
         _, _, glib = _libraries()
         context = glib.MainContext.default()
         timer = glib.timeout_source_new(round(1000 * seconds))
         timer.set_callback(lambda *_: glib.SOURCE_REMOVE)
         timer.attach(context)
-        while self._result is None and not timer.is_destroyed() and not until():
+        while self._result is None and not timer.is_destroyed():
             context.iteration(True)
         timer.destroy()
 

@@ -50,7 +50,7 @@ class GpioPins:
                 direction=Direction.OUTPUT,
                 output_value=Value.INACTIVE,
                 active_low=line.active_low,
-                bias=biases[line.bias],
+                bias=biases[_output_bias(line)],
             )
             for line in self._outputs.values()
         } | {
@@ -148,6 +148,11 @@ def _chip_path(labels: tuple[str, ...]) -> str:
         f"No GPIO chip is labelled {' or '.join(labels)} (found: {', '.join(seen) or 'none'}): "
         "run on a Raspberry Pi, or name the chip in the settings"
     )
+
+
+def _output_bias(line: Line) -> str:
+    """A line that is given back becomes an input and keeps its bias, so an output is pulled towards inactive."""
+    return line.bias if line.bias != "none" else "pull-up" if line.active_low else "pull-down"
 
 
 def relock(lock: Line, chip: str | None = None) -> None:

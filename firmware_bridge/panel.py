@@ -6,8 +6,8 @@ Outside pairing, the link speaks only in a Secure Channel under its own key, and
 import queue
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -22,6 +22,8 @@ PAIRING_SECONDS = 120.0
 DELIVERY_SECONDS = 2.0
 """A card that the panel has not taken by then is dropped, or it would open the door after its owner had gone."""
 TICK_SECONDS, RETRY_SECONDS = 0.05, 1.0
+REFRESH_SECONDS = 0.02
+SHORTEST_PACKET = 7  # bytes
 COUNT_SECONDS = 0.1  # OSDP's unit of time
 UNUSABLE_KEYS = (bytes(16), bytes(range(0x30, 0x40)))  # the second is the standard's published default
 CAPABILITIES = [
@@ -55,9 +57,14 @@ class _Wire(osdp.Channel):
     def __init__(self, port: serial.Serial) -> None:
         self._port = port
         self.broken = False
+        self.heard = False
+        """Set by each read that gives something."""
 
     def read(self, max_bytes: int) -> bytes:
-        return self._attempt(lambda: self._port.read(max_bytes)) or b""  # type: ignore[return-value]
+        """libosdp handles one packet at each refresh, so it is never given more than one at a time."""
+        data = self._attempt(lambda: self._port.read(min(max_bytes, SHORTEST_PACKET))) or b""
+        self.heard |= bool(data)
+        return data  # type: ignore[return-value]
 
     def write(self, buf: bytes) -> int:
         return len(buf) if self._attempt(lambda: self._port.write(buf)) else -1
@@ -71,6 +78,33 @@ class _Wire(osdp.Channel):
         except Exception:  # pyserial lets termios.error through, besides its own
             self.broken = True
             return None
+
+
+def drain(device: osdp.PeripheralDevice, wire: _Wire) -> None:
+    """Handles every packet that has arrived, which on a shared bus are mostly for and from other readers."""
+    wire.heard = True
+    while wire.heard:
+        wire.heard = False
+        with device.lock:
+            device.ctx.refresh()
+
+
+@contextmanager
+def _refreshing(device: osdp.PeripheralDevice, wire: _Wire) -> Iterator[None]:
+    """Takes the place of libosdp's own thread, which handles one packet in 20 ms and so falls behind a busy bus."""
+    stop = threading.Event()
+
+    def refresh() -> None:
+        while not stop.wait(REFRESH_SECONDS):
+            drain(device, wire)
+
+    thread = threading.Thread(target=refresh, name="osdp", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
 
 
 @dataclass
@@ -172,26 +206,27 @@ class PanelLink:
         info = osdp.PDInfo(self._address, wire, None if pairing else key, flags=[flag], baud_rate=self._baud)
         capabilities = osdp.PDCapabilities([*CAPABILITIES])
         device = osdp.PeripheralDevice(info, capabilities, osdp.LogLevel.Emergency, self._answer, self._settled)
-        device.start()
         self._secured, tampered, shown = None if pairing else device, False, None
-        try:
-            while pairing == self.pairing and not (wire.broken or self._stale.is_set()):
-                if (command := device.get_command(TICK_SECONDS)) and self.secure:
-                    self._obey(command)
-                if self.secure and tampered != self._host.tampered():
-                    tampered = not tampered
-                    device.submit_event(events.Status(type=osdp.StatusReportType.Local, report=bytes([tampered, 0])))
-                if self.cue is not shown:
-                    shown = self.cue
-                    self._host.lamp_changed()
-                self._host.report(None if self.secure else "there is no secure channel to the panel")
-        finally:
-            with self._sending:
-                self._secured = None
-                device.stop()
+        with _refreshing(device, wire):
+            try:
+                while pairing == self.pairing and not (wire.broken or self._stale.is_set()):
+                    if (command := device.get_command(TICK_SECONDS)) and self.secure:
+                        self._obey(command)
+                    if self.secure and tampered != self._host.tampered():
+                        tampered = not tampered
+                        device.submit_event(
+                            events.Status(type=osdp.StatusReportType.Local, report=bytes([tampered, 0]))
+                        )
+                    if self.cue is not shown:
+                        shown = self.cue
+                        self._host.lamp_changed()
+                    self._host.report(None if self.secure else "there is no secure channel to the panel")
+            finally:
+                with self._sending:
+                    self._secured = None
 
     def _answer(self, command: commands.Command) -> commands.Command | None:
-        """Handle a command from the panel. This runs on libosdp's thread, while the panel waits."""
+        """Handle a command from the panel. This runs on the thread that refreshes, while the panel waits."""
         match command:
             case commands.Keyset(data=key) if self._take_key(key):
                 return None

@@ -33,6 +33,7 @@ class Command(IntEnum):
     SET_SYS_PARA = 0x0E
     READ_SYS_PARA = 0x0F
     VFY_PWD = 0x13
+    GET_IMAGE_EX = 0x28
     AURA_LED = 0x35
     READ_PROD_INFO = 0x3C
     HAND_SHAKE = 0x40
@@ -52,6 +53,7 @@ class Code(IntEnum):
     BAD_PACKET = 0x01
     NO_FINGER = 0x02
     CAPTURE_FAILED = 0x03
+    POOR_IMAGE = 0x07
     UPLOAD_FAILED = 0x0F
     WRONG_PASSWORD = 0x13
     BAD_REGISTER = 0x1A

@@ -67,6 +67,7 @@ class Link:
         raise HardwareError(
             f"The fingerprint sensor on {self._port} does not answer at any baud rate: "
             "check its power, that TX and RX are crossed, and that the serial console is off"
+            + (". On a Pi 5 that port is the debug socket: use /dev/ttyAMA0" if self._port == "/dev/serial0" else "")
         )
 
     def ask(self, command: Command, arguments: bytes = b"", timeout: float = REPLY_SECONDS) -> bytes | None:

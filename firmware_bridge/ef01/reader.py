@@ -17,6 +17,8 @@ ROWS_A_YIELD = 16
 RECONNECT_SECONDS = 1.0
 SLOW_POLL_SECONDS = 1.0
 DRAIN_SECONDS = 0.1
+SETTLE_SECONDS = 0.15  # from a finger's first contact until it lies flat
+SETTLE_TRIES = 3
 
 BREATHE, FLASH, STEADY = 1, 2, 3
 RED, BLUE, PURPLE = 1, 2, 3  # the only colours of early R503 rings
@@ -62,6 +64,7 @@ class Ef01Reader:
         self._retry_at = 0.0
         self._tuned = False
         self._has_ring = False
+        self._judges_quality = False
         self._cue = Cue.IDLE
         self._shown: Cue | None = None
         self._present = False
@@ -99,6 +102,8 @@ class Ef01Reader:
         with self._connected() as link:
             if not self._captured:
                 self._capture(link)
+            if self._captured:
+                self._capture_settled(link)
             if not self._captured:
                 raise BadCapture("The finger left before the sensor had an image: touch again")
             self._captured = False
@@ -110,8 +115,28 @@ class Ef01Reader:
             with suppress(HardwareError), self._connected() as link:  # the next poll reports a fault
                 self._show(link)
 
-    def _capture(self, link: Link) -> None:
-        code = self._command(link, Command.GEN_IMG)
+    def _capture_settled(self, link: Link) -> None:
+        """GenImg succeeds on the first instant of contact, with a small patch of the print, so capture again.
+
+        GetImageEx refuses a poor image. The last try does without it, as a dry finger may still be good enough.
+        """
+        for tries_left in reversed(range(SETTLE_TRIES)):
+            time.sleep(max(0.0, self._polled_at + SETTLE_SECONDS - time.monotonic()))
+            self._capture(link, self._capture_if_good(link) if self._judges_quality and tries_left else None)
+            if self._captured or not self._present:
+                return
+
+    def _capture_if_good(self, link: Link) -> int | None:
+        """The confirmation code of GetImageEx, or None if this module turns out not to know that command."""
+        reply = link.ask(Command.GET_IMAGE_EX)
+        if reply and reply[0] in (Code.OK, Code.NO_FINGER, Code.CAPTURE_FAILED, Code.POOR_IMAGE):
+            return Code.CAPTURE_FAILED if reply[0] == Code.POOR_IMAGE else reply[0]
+        self._judges_quality = False
+        return None
+
+    def _capture(self, link: Link, code: int | None = None) -> None:
+        """Captures with GenImg, unless `code` is the result of a capture that has just been made."""
+        code = self._command(link, Command.GEN_IMG) if code is None else code
         self._polled_at = time.monotonic()
         if code not in (Code.OK, Code.NO_FINGER, Code.CAPTURE_FAILED):
             raise HardwareError(
@@ -196,6 +221,7 @@ class Ef01Reader:
             if width and height and width % 2 == 0:
                 self.shape, self._shape_known = (height, width), True
         self._has_ring = link.ask(Command.AURA_LED, RING[self._cue]) == bytes([Code.OK])
+        self._judges_quality = self._has_ring  # The older modules' manuals have neither command.
         self._shown = self._cue
 
     def _greet(self, link: Link) -> None:

@@ -56,6 +56,7 @@ class LineClaim:
     output: bool
     active_low: bool
     pull_up: bool
+    pull_down: bool
     rising: bool
     falling: bool
     buffered: int
@@ -82,6 +83,12 @@ class Chip:
     def held(self, line: int) -> bool:
         with self.mutex:
             return line in self._claims and self._claims[line].handle.held
+
+    def freed_level(self, line: int) -> bool | None:
+        """The level that a freed line takes under strict_gpiod, as an input with its last bias. None if it floats."""
+        with self.mutex:
+            claim = self._claims[line]
+            return claim.pull_up if claim.pull_up or claim.pull_down else None
 
     def request(self, handle: Handle, lines: dict[int, dict]) -> None:
         with self.mutex:
@@ -151,7 +158,12 @@ class Scene:
         self.picture: Image | None = None
         self.clip: tuple[Image, float, float] | None = None
         """Frames, their rate, and when the first is due. The last one stays."""
-        self.state: Literal["working", "hung", "dead"] = "working"
+        self.state: Literal["working", "hung", "frozen", "busy", "dead"] = "working"
+        """A hung camera gives no frame, a frozen one also stops its whole process, and a busy one is another's."""
+        self.rotation = 0
+        """How the camera is mounted: the clockwise turn, in degrees, that would make its frames upright."""
+        self.sensor_share = 0.0
+        """The share of the sensor's width that the chosen mode sees."""
         self.autofocus = True
         self.controls: dict[str, object] = {}
         self.opens = 0
@@ -163,10 +175,18 @@ class Scene:
 
     def open(self) -> bool:
         """Reopening cures a hang. Returns whether the lens can focus."""
-        if self.state == "hung":
+        if self.state in ("hung", "frozen"):
             self.state = "working"
         self.opens += 1
+        if self.state == "busy":
+            raise _error(errno.EBUSY)
         return self.autofocus
+
+    def freezes(self) -> bool:
+        return self.state == "frozen"
+
+    def use_sensor(self, share: float) -> None:
+        self.sensor_share = share
 
     def control(self, controls: dict[str, object]) -> None:
         self.controls |= controls
@@ -176,6 +196,8 @@ class Scene:
         if self.state != "working":
             return None
         self.frames += 1
+        if self.rotation % 180:
+            width, height = height, width
         frame = np.full((height, width, 3), EMPTY_SCENE, np.uint8)
         picture, largest = self.picture, 1.0
         if self.clip:
@@ -187,7 +209,10 @@ class Scene:
             top, left = (height - rows) // 2, (width - columns) // 2
             fitted = cv2.resize(picture, (columns, rows), interpolation=cv2.INTER_AREA)
             frame[top : top + rows, left : left + columns] = np.atleast_3d(fitted)
-        return frame
+            # A colour picture that spans the frame is a whole scene. Bars of wall would look like a print's border.
+            if fitted.ndim == 3 and (rows == height or columns == width):
+                frame = np.pad(fitted, ((top, height - rows - top), (left, width - columns - left), (0, 0)), "edge")
+        return np.rot90(frame, self.rotation // 90)
 
 
 class Clocks:

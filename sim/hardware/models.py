@@ -9,7 +9,7 @@ from typing import Literal
 
 from firmware_bridge.ef01.frames import Code, Command
 
-NEWER_COMMANDS = frozenset({Command.READ_PROD_INFO, Command.HAND_SHAKE, Command.AURA_LED})
+NEWER_COMMANDS = frozenset({Command.READ_PROD_INFO, Command.HAND_SHAKE, Command.AURA_LED, Command.GET_IMAGE_EX})
 
 
 @dataclass(frozen=True)

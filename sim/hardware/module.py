@@ -7,6 +7,8 @@ from enum import Enum, auto
 from firmware_bridge.ef01.frames import BAUD_STEP, Code, Command, Frame, Kind, Register
 from sim.hardware.models import Model
 
+LANDING_SECONDS = 0.15
+
 
 class Fault(Enum):
     """A fault that can be injected into the module. It happens once for each injection."""
@@ -18,6 +20,7 @@ class Fault(Enum):
     CUT_SHORT = auto()
     UPLOAD_REFUSED = auto()
     CAPTURE_FAILED = auto()
+    POOR_IMAGE = auto()  # only GetImageEx notices
     SENSOR_FAULT = auto()
     GARBLED_COMMAND = auto()
     GARBLED_REPLY = auto()
@@ -35,6 +38,12 @@ class Module:
         self.commands: Counter[int] = Counter()
         self.ring: bytes | None = None
         self.finger: bytes | None = None
+        self.first_contact: bytes | None = None
+        """What the window sees of a finger that is still landing.
+
+        To show the worst case, the landing begins at the first capture, and takes LANDING_SECONDS.
+        """
+        self._landed_at = 0.0
         self.finger_read = False
         """The finger now on the window has been captured."""
         self.lift_unseen = False
@@ -50,18 +59,18 @@ class Module:
     def power_up(self) -> None:
         self.baud, self._verified, self.image, self.ring = self._stored_baud, False, None, None
 
-    def answer(self, payload: bytes) -> list[bytes]:
+    def answer(self, payload: bytes, now: float) -> list[bytes]:
         """The acknowledgement, if any, and then the data packets, if any."""
         command, arguments = payload[0], payload[1:]
         self.commands[command] += 1
-        reply = self._execute(command, arguments)
+        reply = self._execute(command, arguments, now)
         if reply is None:
             return []
         ack = Frame(Kind.ACK, reply).encode()
         upload = self._upload() if (command, reply[0]) == (Command.UP_IMAGE, Code.OK) else []
         return [_flip(ack) if self._strikes(Fault.GARBLED_REPLY) else ack, *upload]
 
-    def _execute(self, command: int, arguments: bytes) -> bytes | None:
+    def _execute(self, command: int, arguments: bytes, now: float) -> bytes | None:
         model = self.model
         if self._strikes(Fault.GARBLED_COMMAND):
             return bytes([Code.BAD_PACKET])
@@ -73,8 +82,8 @@ class Module:
         if model.password and not self._verified:
             return bytes([Code.PASSWORD_NEEDED])
         match command:
-            case Command.GEN_IMG:
-                return bytes([self._capture()])
+            case Command.GEN_IMG | Command.GET_IMAGE_EX:
+                return bytes([self._capture(now, judged=command == Command.GET_IMAGE_EX)])
             case Command.UP_IMAGE if self.image is None or self._strikes(Fault.UPLOAD_REFUSED):
                 return bytes([Code.UPLOAD_FAILED])
             case Command.SET_SYS_PARA:
@@ -89,7 +98,7 @@ class Module:
                 self.ring = arguments
         return bytes([Code.OK])
 
-    def _capture(self) -> Code:
+    def _capture(self, now: float, judged: bool) -> Code:
         self.image = None
         if self._strikes(Fault.SENSOR_FAULT):
             return Code.SENSOR_FAULT
@@ -98,7 +107,12 @@ class Module:
             return Code.NO_FINGER
         if self._strikes(Fault.CAPTURE_FAILED):
             return Code.CAPTURE_FAILED
-        self.image, self.finger_read = self.finger, True
+        if not self.finger_read:
+            self.finger_read, self._landed_at = True, now + LANDING_SECONDS
+        patch = self.first_contact if now < self._landed_at else None
+        if judged and (patch or self._strikes(Fault.POOR_IMAGE)):
+            return Code.POOR_IMAGE
+        self.image = patch or self.finger
         return Code.OK
 
     def _set(self, arguments: bytes) -> Code:

@@ -22,6 +22,7 @@ from sim.hardware.window import pack, press
 TCGETS2 = 0x802C542A  # Linux; unlike tcgetattr, it gives rates such as 28800
 BITS_A_BYTE = 10  # 8N1
 TICK = 0.02
+CONTACT_RADIUS = 40  # pixels
 
 
 class VirtualSensor:
@@ -61,6 +62,7 @@ class VirtualSensor:
         self.lift()
         with self._mutex:
             self.module.finger = self._latest = pack(seen)
+            self.module.first_contact = pack(_first_contact(seen))
             self.uploaded = 0.0
         return seen
 
@@ -74,6 +76,7 @@ class VirtualSensor:
         with self._mutex:
             self.module.lift_unseen |= self.module.finger_read and self._film is None
             self.module.finger, self.module.finger_read = self._film, False
+            self.module.first_contact = None
 
     def inject(self, fault: Fault, times: int = 1) -> None:
         with self._mutex:
@@ -129,7 +132,7 @@ class VirtualSensor:
     def _answer(self, command: bytes) -> None:
         with self._mutex:
             baud, image, shown = self.module.baud, self.module.image, self.module.ring
-            packets = self.module.answer(command)
+            packets = self.module.answer(command, time.monotonic())
             if self.module.ring != shown and self.cue:
                 self.cues.append(self.cue)
         due = time.monotonic()
@@ -164,3 +167,10 @@ class VirtualSensor:
         termios2 = array.array("I", [0] * 11)
         fcntl.ioctl(self._slave, TCGETS2, termios2)
         return termios2[10]  # c_ospeed
+
+
+def _first_contact(seen: Image) -> Image:
+    """The middle of a print, which is all that touches the glass at first."""
+    rows, columns = seen.shape
+    y, x = np.ogrid[:rows, :columns]
+    return np.where(np.hypot(y - rows / 2, x - columns / 2) < CONTACT_RADIUS, seen, 255).astype(np.uint8)

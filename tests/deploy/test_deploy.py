@@ -38,6 +38,14 @@ def test_only_the_serial_console_is_removed(tmp_path):
     assert (tmp_path / "cmdline.txt").read_text() == "console=tty1 rootwait\n"
 
 
+@pytest.mark.parametrize("words", ["rootwait\r\n", "cgroup_disable=memory rootwait", "rootwait cgroup_enable=memory\n"])
+def test_the_memory_controller_is_enabled_once_on_the_same_line(tmp_path, words):
+    (tmp_path / "cmdline.txt").write_text(f"console=tty1 {words}")
+    for _ in range(2):
+        boot("enable_memory_controller", tmp_path)
+    assert (tmp_path / "cmdline.txt").read_bytes() == b"console=tty1 rootwait cgroup_enable=memory\n"
+
+
 @needs_systemd
 def test_systemd_accepts_the_units(tmp_path):
     for unit in [*ROOT.glob("deploy/*.service"), *ROOT.glob("deploy/*.timer"), *ROOT.glob("deploy/*.path")]:

@@ -33,6 +33,7 @@ def test_pyfingerprint_downloads_an_image(connect, finger, tmp_path):
     assert client.getSystemParameters()[5:] == (2, 6)  # 128-byte packets, 6 × 9600 baud
     assert not client.readImage()
     seen = rig.touch(finger)
+    rig.sensor.module.first_contact = None  # This client uploads its first capture, so the finger has to have landed.
     assert client.readImage()
     client.downloadImage(str(tmp_path / "generated.png"))
     assert np.array_equal(np.asarray(Image.open(tmp_path / "generated.png")), seen)
@@ -46,6 +47,42 @@ def test_each_model_gives_its_image(connect, finger, model):
     read_back(rig, reader, finger)
     rig.lift()
     assert not reader.touched()
+
+
+def test_a_first_capture_shows_only_a_patch_of_the_finger(connect, finger, tmp_path):
+    """So says GROW's R503 manual of GenImg. Every other test here would fail for a driver that uploaded that one."""
+    rig, _ = connect(ZFM20)
+    client, seen = PyFingerprint(rig.port, 57600), rig.touch(finger)
+    assert client.readImage()
+    client.downloadImage(str(tmp_path / "generated.png"))
+    assert 0 < np.sum(np.asarray(Image.open(tmp_path / "generated.png")) < 128) < np.sum(seen < 128) / 3
+
+
+def test_a_poor_image_is_taken_again_and_in_the_end_used(connect, finger):
+    rig, reader = connect(FAST_R503)
+    rig.sensor.inject(Fault.POOR_IMAGE, 100)
+    read_back(rig, reader, finger)
+    assert rig.sensor.module.commands[Command.GET_IMAGE_EX] == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "asked"), [(R307, 0), (replace(FAST_R503, lacks=frozenset({Command.GET_IMAGE_EX})), 1), (FAST_R503, 2)]
+)
+def test_get_image_ex_is_used_only_where_it_exists(connect, finger, model, asked):
+    rig, reader = connect(model)
+    for _ in range(2):
+        read_back(rig, reader, finger)
+    assert rig.sensor.module.commands[Command.GET_IMAGE_EX] == asked
+
+
+def test_a_finger_that_leaves_before_it_has_landed_is_asked_for_again(connect, finger):
+    rig, reader = connect()
+    rig.touch(finger)
+    assert reader.touched()
+    rig.lift()
+    with pytest.raises(BadCapture, match="touch again"):
+        next(reader.rows())
+    read_back(rig, reader, finger)
 
 
 def test_rows_grow_from_the_top(connect, finger):
@@ -171,7 +208,7 @@ def test_black_image_after_conversion_on_the_sensor(connect, finger):
     """bastianraschke/pyfingerprint #110. The driver never asks for Img2Tz, or for anything else that uses the image."""
     rig, reader = connect()
     read_back(rig, reader, finger)
-    assert set(rig.sensor.module.commands) == {0x13, 0x0F, 0x0E, 0x3C, 0x35, 0x01, 0x0A}
+    assert set(rig.sensor.module.commands) == {0x13, 0x0F, 0x0E, 0x3C, 0x35, 0x01, 0x28, 0x0A}
 
 
 @pytest.mark.parametrize("model", [R503, R551], ids=lambda model: model.name)
@@ -317,6 +354,7 @@ def test_the_rest_of_an_earlier_upload_is_not_taken_for_a_repeated_touch(connect
     rig, reader = connect(LARGE_WINDOW)
     rig.touch(finger, roughen=False)
     rig.wait_until(reader.touched)
+    next(upload := reader.rows())
     rig.touch(finger, roughen=False)
-    list(reader.rows())
+    list(upload)
     assert rig.sensor.uploaded == 0

@@ -27,8 +27,6 @@ def only_the_virtual_driver(monkeypatch):
 @pytest.fixture
 def reader(monkeypatch, tmp_path):
     monkeypatch.setenv("FP_VIRTUAL_IMAGE", str(tmp_path / "s"))
-    # The virtual driver, unlike a finger, does not wait for the next turn if this one is cut off by a slow machine.
-    monkeypatch.setattr("firmware_bridge.fprint.LOOK_SECONDS", 30)
     with closing(UsbReader()) as reader:
         reader.open()
         yield reader
@@ -72,10 +70,19 @@ def test_the_image_comes_when_the_finger_lifts(reader, tmp_path, print_):
     assert np.array_equal(next(reader.rows()), print_)
 
 
-def test_an_idle_reader_rests_between_turns_and_still_captures(reader, send, print_, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr("firmware_bridge.fprint.LOOK_SECONDS", 0.05)
+def test_an_idle_reader_keeps_one_capture_waiting(reader):
+    """libfprint's uru4000 driver switches the reader off at the end of each capture."""
+    captures = set()
+    for _ in range(20):
         assert not reader.touched()
+        captures.add(reader._pending)
+    assert len(captures) == 1 and None not in captures
+
+
+def test_a_warm_reader_rests_between_turns_and_still_captures(reader, send, print_, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(reader._heat, "begin_capture", lambda now: now)
+        Rig.wait_until(lambda: not reader.touched() and reader._pending is None)
     assert int(reader._device.get_finger_status()) == 0  # libfprint is not waiting for a finger
     send(384, 290, print_.tobytes())
     assert np.array_equal(next(reader.rows()), print_)

@@ -8,7 +8,7 @@ import gpiod as real_gpiod
 import pytest
 
 from firmware_bridge.base import HardwareError, Input, Line, Output
-from firmware_bridge.gpio import GpioPins
+from firmware_bridge.gpio import GpioPins, relock
 from sim.hardware import Rig
 
 IMPORTS = "from firmware_bridge.base import *; from firmware_bridge.gpio import *; import time; "
@@ -29,6 +29,13 @@ def test_each_output_drives_its_own_line_and_closing_clears_them(rig, pins):
     pins.set(Output.LOCK, True)
     pins.close()
     assert (rig.unlocks, rig.unlocked) == (2, False)
+
+
+@pytest.mark.parametrize("active_low", [False, True])
+def test_the_lock_is_pulled_towards_locked_once_its_line_is_freed(rig, active_low):
+    """raspberrypi/linux PR 6117"""
+    relock(Line(17, active_low))
+    assert rig.chip.freed_level(17) is active_low
 
 
 @pytest.mark.parametrize("name", Input)

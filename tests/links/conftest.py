@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -72,7 +73,9 @@ class Watcher:
         self.client = client = Client(CallbackAPIVersion.VERSION2, name, protocol=MQTTProtocolVersion.MQTTv5)
         client.on_message = lambda _client, _data, message: self.messages.append(message)
         client.on_subscribe = lambda *_: subscribed.set()
-        client.tls_set(str(broker.certificates / "ca.pem"))
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_verify_locations(broker.certificates / "ca.pem")
+        client.tls_set_context(context)
         client.username_pw_set("watcher", PASSWORD)
         client.reconnect_delay_set(0.1, 0.1)
         client.on_connect = lambda *_: client.subscribe("#", options=SubscribeOptions(1, retainAsPublished=True))
@@ -155,7 +158,7 @@ def certificates(tmp_path_factory):
         subprocess.run(command, cwd=home, check=True, capture_output=True)
 
     for name in ("ca", "other-ca"):
-        make(name, "-addext", "keyUsage=keyCertSign")
+        make(name)  # As in mosquitto-tls(7), it states no key usage, which Python 3.13 asks for by default.
     signed = ("-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE")
     make("broker", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
     make("door", *signed)

@@ -12,6 +12,7 @@ from device.errors import DoorvaultError
 from device.service.connect import connect
 from device.service.setup import initialise, move_key
 from device.store.folder import Folder
+from device.store.keys.chips import Otp
 from device.store.keys.file import best_source, load_key, source_of
 from device.store.store import Store
 from sim.hardware import Rig
@@ -84,6 +85,14 @@ def test_a_blank_otp_is_passed_over_aloud(otp, folder, printed):
     with pytest.raises(DoorvaultError):
         initialise(folder, "otp")
     assert not folder.key.exists() and not folder.database.exists()
+
+
+def test_a_mailbox_that_is_kept_for_root_is_named(otp, monkeypatch, tmp_path):
+    monkeypatch.setattr(Otp, "MAILBOX", tmp_path / "vcio")
+    Otp.MAILBOX.touch()
+    assert Otp().obstacle() is None
+    monkeypatch.setattr(os, "access", lambda path, *_, **__: path != Otp.MAILBOX)  # The tests may run as root.
+    assert "udev rule" in Otp().obstacle()
 
 
 def test_a_card_is_no_use_in_another_pi(otp, folder):

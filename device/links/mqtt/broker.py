@@ -118,6 +118,8 @@ def _tls(folder: Folder, settings: Mqtt) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=ca)
     except ssl.SSLError:
         raise DoorvaultError(f"{ca}: not a certificate in PEM form") from None
+    if ca:  # From Python 3.13 the default would refuse an authority that was made by mosquitto-tls(7)'s recipe.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if certificate:
         try:
             context.load_cert_chain(certificate, key, password="")

@@ -85,6 +85,8 @@ class Otp:
     """The Pi's one-time-programmable private key. It is only ever read: given no argument, the tool prints it."""
 
     TOOL = "rpi-otp-private-key"
+    MAILBOX = Path("/dev/vcio")
+    """The tool asks the firmware through this device."""
 
     def present(self) -> bool:
         return shutil.which(self.TOOL) is not None
@@ -108,6 +110,8 @@ class Otp:
             raise DoorvaultError("it was sealed on another Pi, or is damaged") from None
 
     def _keys(self) -> Keys:
+        if self.MAILBOX.exists() and not os.access(self.MAILBOX, os.R_OK):
+            raise DoorvaultError(f"this user may not open {self.MAILBOX}: run install.sh again, for its udev rule")
         digits = _run([self.TOOL]).strip()
         if not re.fullmatch(rb"[0-9a-fA-F]{64}", digits):
             raise DoorvaultError(f"{self.TOOL} did not print a key")

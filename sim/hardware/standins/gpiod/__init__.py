@@ -83,6 +83,7 @@ class Chip:
                     "output": settings.direction is Direction.OUTPUT,
                     "active_low": settings.active_low,
                     "pull_up": settings.bias is Bias.PULL_UP,
+                    "pull_down": settings.bias is Bias.PULL_DOWN,
                     "rising": settings.edge_detection in (Edge.RISING, Edge.BOTH),
                     "falling": settings.edge_detection in (Edge.FALLING, Edge.BOTH),
                     "buffered": event_buffer_size or 16 * len(config),
