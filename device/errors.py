@@ -13,6 +13,10 @@ class Unusable(DoorvaultError):
     """A sample, or a set of them, is too poor to use. The message tells the person what to do differently."""
 
 
+class NotLive(Unusable):
+    """What the camera saw was judged to be a picture of a face."""
+
+
 class NotFound(DoorvaultError):
     """No person or event has the ID that was given."""
 

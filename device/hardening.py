@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import resource
+import signal
 
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE = 1, 4
 THREAD_POOLS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "NUMBA_NUM_THREADS")
@@ -17,6 +18,16 @@ def harden() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     prctl(PR_SET_DUMPABLE, 0)
     os.environ.update(dict.fromkeys(THREAD_POOLS, "1"))
+
+
+def harden_child() -> None:
+    """The same, for a child of the door process. The child dies with the thread that started it, and not before."""
+    harden()
+    # If the door process died before this line, the closed socket ends the child instead.
+    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    # These reach the whole process group. Stopping a child is the door process's business.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
 
 def prctl(option: int, value: int) -> None:

@@ -57,6 +57,8 @@ class SampleRejected:
     """Recognition could make nothing of the sample. That does not count as a try."""
 
     advice: str
+    not_live: bool = False
+    """It showed a face that was judged to be a picture."""
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from device.access.events import (
     VisitEvent,
 )
 from device.schema.decisions import Outcome, Verdict
-from device.schema.events import VisitStep
+from device.schema.events import NOT_LIVE, VisitStep
 from device.schema.samples import FINGERS
 from firmware_bridge.base import Cue
 
@@ -116,8 +116,8 @@ class Visit:
                 self._blind.update([trait] if sample is None else [])
             case Recognised(verdict):
                 return self._recognised(verdict, now)
-            case SampleRejected(advice):
-                return self._rejected(advice, now)
+            case SampleRejected(advice, not_live):
+                return self._rejected(advice, NOT_LIVE if not_live else "unusable", now)
             case Fault(cause):
                 return [Finish(Ending.FAULT, cause)]
         return []
@@ -174,9 +174,9 @@ class Visit:
             return []
         return [Finish(Ending.ACCEPTED if verdict.outcome is Outcome.ACCEPT else Ending.REJECTED, verdict.reason)]
 
-    def _rejected(self, advice: str, now: float) -> list[VisitCommand]:
+    def _rejected(self, advice: str, result: str, now: float) -> list[VisitCommand]:
         """The deadline stands, so rain or an empty frame cannot keep a visit going."""
-        job = self._done(now, "unusable")
+        job = self._done(now, result)
         return [] if job.trait not in FINGERS or self._had_touch else [Finish(Ending.UNUSABLE, advice)]
 
     def _ask(self, job: Recognise, now: float) -> list[VisitCommand]:

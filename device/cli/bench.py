@@ -1,5 +1,6 @@
 """The benchmarks behind the figures in the docs, and the fit behind the shipped policy."""
 
+import json
 from collections.abc import Iterable
 from functools import partial
 from importlib.util import find_spec
@@ -8,7 +9,8 @@ from pathlib import Path
 import click
 
 from device.cli.calibrate import far_option, matchers_option, require_apart
-from device.cli.common import dpi_option
+from device.cli.common import dpi_option, state_option
+from device.cli.common import folder as state_folder
 from device.cli.door import SIM_PACKAGES
 from device.command_line import say, tell
 from device.errors import DoorvaultError
@@ -127,11 +129,38 @@ def speed(
 
 @bench.command()
 @click.argument("folder", metavar="DIR", type=FOLDER)
-def face(folder: Path) -> None:
+@folder_option("--models", help="Use the face models in DIR. Default: dlib's two, from the [sim] extra.")
+def face(folder: Path, models: Path | None) -> None:
     """Measure the face's speed, accuracy and helper data on DIR/SET/SUBJECT/IMAGE."""
     from sim.bench.traits.face import report
 
-    click.echo(report(folder))
+    click.echo(report(folder, models))
+
+
+@bench.command("side-light")
+@click.argument("folder", metavar="DIR", type=FOLDER)
+@state_option
+def side_light(folder: Path) -> None:
+    """Measure faces lit from one side, on DIR/SUBJECT/IMAGE, with the state folder's models."""
+    from sim.bench.traits.side_light import report
+
+    click.echo(report(folder, state_folder().models))
+
+
+@bench.command()
+@click.argument("live", metavar="LIVE_DIR", type=FOLDER)
+@click.argument("spoof", metavar="SPOOF_DIR", type=FOLDER)
+@click.option("--json", "as_json", is_flag=True, help="Print the share of each folder's faces that is judged live.")
+@state_option
+def liveness(live: Path, spoof: Path, as_json: bool) -> None:
+    """Try the state folder's liveness check on frames of real people, and on frames of their pictures."""
+    from sim.bench.traits.liveness import judge_folders
+
+    tallies = dict(zip(("live", "spoof"), judge_folders(state_folder().models, live, spoof), strict=True))
+    for name, tally in tallies.items():
+        (tell if as_json else say)(f"{name}: {tally}")
+    if as_json:
+        click.echo(json.dumps({name: tally.share for name, tally in tallies.items()}))
 
 
 @bench.command()

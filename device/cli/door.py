@@ -68,6 +68,8 @@ def fetch(source: Path | None) -> None:
     with service(write=False) as door:
         door.policy.reload()
     say(f"the face models are in {folder().models}")
+    for model in face_models.lacking(folder().models):
+        tell(f"{model.name} is still missing, so {face_models.OPTIONAL.get(model, 'the door uses no faces')}")
 
 
 @click.command()

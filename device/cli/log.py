@@ -132,8 +132,9 @@ def _line(event: Event) -> str:
     took = None if event.ms is None else f"{event.ms} ms"
     by = event.by and "by " + " as ".join(filter(None, (event.account, event.by)))
     who = event.person and event.member and f"{event.person} ({event.member})"
+    picture = "(the camera saw a picture, not a live face)" if event.saw_picture else None
     parts = (event.door, who or event.person, event.alarm, event.use, "+".join(event.traits), took, event.reason, by)
-    return f"{event.seq:6}  {event.time}  {event.kind:13}  {'  '.join(filter(None, parts))}".rstrip()
+    return f"{event.seq:6}  {event.time}  {event.kind:13}  {'  '.join(filter(None, (*parts, picture)))}".rstrip()
 
 
 COMMANDS = [log, attendance]

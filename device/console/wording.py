@@ -52,6 +52,7 @@ TONES: dict[str, str] = {
 PARTS = {
     "reader": "Fingerprint reader",
     "camera": "Camera",
+    "liveness": "Check for photographs",
     "recognition": "Recognition",
     "store": "Storage",
     "clock": "Clock",

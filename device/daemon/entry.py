@@ -116,6 +116,7 @@ class EntrySystem:
     def _status(self) -> DaemonStatus:
         panel, asking = self._panel, self._visits.asking
         idle = {"camera": self.sensors.camera_unused, "recognition": None if self._worker.ready else "starting"}
+        idle["liveness"] = self.sensors.liveness_unused
         return DaemonStatus(
             running=True,
             ready=self._worker.ready and self.sensors.reader.working,

@@ -27,7 +27,7 @@ from device.access.events import (
 from device.access.face_demand import FaceDemand
 from device.access.visit import LONGEST_VISIT, Visit
 from device.daemon.admission import Admission
-from device.errors import DoorvaultError, Unusable
+from device.errors import DoorvaultError, NotLive, Unusable
 from device.schema.decisions import AttemptOptions, Outcome, Verdict
 from device.schema.events import EventDetail, Kind
 from device.sensors.sensors import Sensors
@@ -175,6 +175,6 @@ def _read_verdict(done: Future[Any]) -> VisitEvent:
     try:
         return Recognised(done.result())
     except Unusable as advice:
-        return SampleRejected(str(advice))
+        return SampleRejected(str(advice), isinstance(advice, NotLive))
     except DoorvaultError as fault:
         return Fault(str(fault))

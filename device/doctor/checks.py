@@ -17,12 +17,13 @@ from device.access import trust
 from device.alerts.files import AlertFiles
 from device.backup import create as backup
 from device.backup.plan import Plan
-from device.doctor import boot
+from device.doctor import boot, host
 from device.errors import DoorvaultError
 from device.rpc.client import dial
 from device.schema.door import Status
 from device.schema.samples import primary_trait
 from device.schema.strength import attack_time
+from device.sensors.camera import liveness_obstacle
 from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
 from device.sensors.sources import make_camera
@@ -33,8 +34,9 @@ from device.store.folder import Folder
 from device.store.keys.file import PROTECTION, best_source, load_key, source_of
 from device.store.store import Store
 from device.traits.face import models
+from device.traits.face.colour import is_blank, is_grey
 from firmware_bridge import clock
-from firmware_bridge.base import HardwareError
+from firmware_bridge.base import HardwareError, Image
 from firmware_bridge.ef01.link import FAST_BAUD
 from firmware_bridge.ef01.reader import Ef01Reader
 
@@ -79,6 +81,10 @@ def examine(folder: Folder) -> Iterator[Finding]:
     yield Finding("settings", "ok", str(folder.settings))
     yield attempt("models", partial(_models, folder, settings))
     yield attempt("boot", partial(_boot, settings))
+    if boot.CONFIG.exists():
+        yield attempt("swap", host.check_swap)
+    if host.sudo_asks_for_a_finger() and (doubt := host.sudo_doubt()):
+        yield Finding("sudo", "warn", doubt)
     if settings.door.fob_needs_pin and not settings.takes_codes:
         yield Finding("fob-pin", "fail", "fob_needs_pin is set, but the settings name no keypad, so no fob is let in")
     if settings.reader.kind == "none" and not (settings.takes_fobs or settings.takes_codes or settings.traits):
@@ -185,8 +191,12 @@ def _clock() -> str:
 def _models(folder: Folder, settings: Settings) -> str:
     if settings.camera.kind == "none":
         return "not needed without a camera"
-    if models.installed(folder.models):
+    lacking = models.lacking(folder.models)
+    if not lacking:
         return "the face models are intact"
+    if all(model in models.OPTIONAL and not (folder.models / model.name).exists() for model in lacking):
+        effects = ", and ".join(models.OPTIONAL[model] for model in lacking)
+        raise Advice(f"an optional face model is missing, so {effects}: {models.REMEDY}")
     if any(folder.models.glob("*.dat")):
         raise DoorvaultError("a face model is damaged or missing: run `doorvault models fetch`")
     raise Advice("there are no face models, so the door uses fingers alone: run `doorvault models fetch`")
@@ -208,11 +218,15 @@ def _hardware(folder: Folder, settings: Settings) -> Iterator[Finding]:
     with way:
         if isinstance(way, socket.socket) and (status := remote_service(way).lock.status()).running:
             yield from _as_the_daemon_says(status, settings)
+            yield from _liveness(folder, settings, status.idle.get("liveness"))
             return
         yield Finding("daemon", "warn", "it is not running: sudo systemctl start doorvault")
         yield attempt("gpio", partial(_gpio, settings))
         yield attempt("reader", partial(_try_reader, settings))
-        yield attempt("camera", partial(try_camera, settings.camera))
+        frames: list[Image] = []
+        yield attempt("camera", partial(try_camera, settings.camera, frames.append))
+        grey = any(is_grey(frame) and not is_blank(frame) for frame in frames)
+        yield from _liveness(folder, settings, liveness_obstacle(folder.models, grey))
         for keypad in keypad_devices(settings):
             yield attempt(keypad.name, partial(_keypad, keypad))
         for name, camera in _auxiliary_cameras(settings).items():
@@ -235,6 +249,11 @@ def _as_the_daemon_says(status: Status, settings: Settings) -> Iterator[Finding]
     for name, cause in alarms.items():
         if name != "clock":  # It has a check of its own.
             yield Finding(name, "fail", f"{cause} (docs/guide/troubleshooting.md lists the alarms)")
+
+
+def _liveness(folder: Folder, settings: Settings, obstacle: str | None) -> Iterator[Finding]:
+    if settings.camera.kind != "none" and models.installed(folder.models):
+        yield Finding("liveness", "warn" if obstacle else "ok", obstacle or "faces are checked for photographs")
 
 
 def _auxiliary_cameras(settings: Settings) -> dict[str, Camera]:
@@ -276,13 +295,20 @@ def _speed(port: str, baud: int | None) -> str:
     return found
 
 
-def try_camera(settings: Camera) -> str:
+def try_camera(settings: Camera, look: Callable[[Image], None] = lambda frame: None) -> str:
+    """`look` is given the frame that was taken. If someone is in view, the camera's rotation is checked too."""
     if not (camera := make_camera(settings)):
         return "none is set, so the door uses no faces"
     with closing(camera):
         camera.open()
-        height, width = camera.frame(CAMERA_SECONDS).shape[:2]
-    return f"it gives {width}×{height} frames"
+        look(frame := camera.frame(CAMERA_SECONDS))
+    if not is_blank(frame):
+        from device.traits.face.rotation import detect_rotation  # dlib is slow to load
+
+        if turn := detect_rotation(frame):
+            wanted = (settings.rotation + turn) % 360
+            raise DoorvaultError(f"the face in view is not upright: set rotation = {wanted} for this camera")
+    return f"it gives {frame.shape[1]}×{frame.shape[0]} frames"
 
 
 def _keypad(device: KeypadDevice) -> str:

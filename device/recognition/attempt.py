@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from device.errors import Unusable
+from device.errors import NotLive, Unusable
 from device.fusion.tree import Absent, Score, Walk
 from device.recognition.gallery import Gallery
 from device.recognition.opening import Opened, Probe, Search
@@ -25,6 +25,8 @@ from device.schema.samples import FACE, FINGERS, SECOND_FINGER, Sample
 from device.vault.pin import Pin
 
 LOOKS = TOUCHES * (len(PARTIAL_LOOKS) + 1)
+MOST_PICTURES = 3
+"""After this many frames are judged to be pictures, the face is given up, or a photograph could wait for a slip."""
 REMEMBERED = 8  # touches whose digests a record keeps
 
 Steps = tuple[TreeStep, ...]
@@ -54,7 +56,7 @@ class Attempt:
         self.traits = gallery.traits
         self._touches: list[Probe] = []
         self._arriving: Probe | None = None
-        self._partial_looks = 0
+        self._partial_looks = self._pictures = 0
         self._auxiliary: dict[str, Probe] = {}
         self._declined = set(self.traits.lacking)
         self._searched: tuple[list[Probe], Scored | None] | None = None
@@ -80,7 +82,13 @@ class Attempt:
             if not self._take_touch(sample, partial):
                 return self.verdict
         elif trait not in self._auxiliary:
-            self._auxiliary[trait] = Probe(self.traits.extract(trait, sample))
+            try:
+                self._auxiliary[trait] = Probe(self.traits.extract(trait, sample))
+            except NotLive:
+                self._pictures += 1
+                if self._pictures < MOST_PICTURES:
+                    raise
+                return self._decline(trait)
         self._used[trait] = None
         return self._decide()
 
@@ -209,7 +217,8 @@ class Attempt:
             shown = next((match.enrolled for match in scored.auxiliary if match.slot == FACE), None)
             matcher = self._rules.matchers([FACE]).get(FACE)
             if shown is None or matcher is None or matcher.log_ratio(shown) <= 0:
-                return _refuse(Reason.FACE_DIFFERS, walked.steps)
+                only_pictures = shown is None and self._pictures
+                return _refuse(Reason.FACE_NOT_LIVE if only_pictures else Reason.FACE_DIFFERS, walked.steps)
         if any(key.repeats(touch.features, digest) for touch in touches for digest in scored.opened.secrets.digests):
             return _refuse(Reason.REPLAYED, walked.steps)
         return self._accept(scored, walked)

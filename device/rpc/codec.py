@@ -14,7 +14,7 @@ from typing import Any
 
 import msgpack
 
-from device.errors import Conflict, DoorvaultError, NotFound, Unusable, whereabouts
+from device.errors import Conflict, DoorvaultError, NotFound, NotLive, Unusable, whereabouts
 from device.rpc.operations import Call
 from device.schema.message import VERSION, Message
 from device.schema.samples import Sample
@@ -22,7 +22,7 @@ from device.schema.samples import Sample
 LIMIT_MB = 96
 LENGTH = struct.Struct(">I")
 SAMPLE = 1  # msgpack extension type
-ERRORS = {error.__name__: error for error in (DoorvaultError, Unusable, NotFound, Conflict)}
+ERRORS = {error.__name__: error for error in (DoorvaultError, Unusable, NotLive, NotFound, Conflict)}
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def _answer(request: object, run: Call) -> list[object]:
             try:
                 return ["ok", run(name, tuple(arguments), keywords)]
             except DoorvaultError as error:
-                return ["Unusable" if isinstance(error, Unusable) else type(error).__name__, str(error)]
+                return [next(kind.__name__ for kind in type(error).__mro__ if kind.__name__ in ERRORS), str(error)]
             except Exception as error:
                 log.error("%s failed: %s", name, whereabouts(error))
                 return ["error", f"{name} failed: {whereabouts(error)}"]
@@ -104,12 +104,12 @@ def _encode(value: Message | Sample) -> object:
     if isinstance(value, Message):
         return value.model_dump(exclude_unset=True)
     pixels = value.pixels
-    fields = [pixels.shape, pixels.dtype.kind == "f", float(value.dpi), float(value.fps), pixels.tobytes()]
+    fields = [pixels.shape, pixels.dtype.kind == "f", float(value.dpi), float(value.fps), value.live, pixels.tobytes()]
     return msgpack.ExtType(SAMPLE, msgpack.packb(fields))
 
 
 def _decode(code: int, data: bytes) -> Sample:
     import numpy as np
 
-    shape, joints, dpi, fps, pixels = msgpack.unpackb(data)
-    return Sample(np.frombuffer(pixels, np.float32 if joints else np.uint8).reshape(shape).copy(), dpi, fps)
+    shape, joints, dpi, fps, live, pixels = msgpack.unpackb(data)
+    return Sample(np.frombuffer(pixels, np.float32 if joints else np.uint8).reshape(shape).copy(), dpi, fps, live)

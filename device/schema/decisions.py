@@ -41,6 +41,7 @@ class Reason(StrEnum):
     ONE_FINGER_GIVEN = "one-finger-given", "this door needs two fingers"
     ONE_FINGER_MATCHED = "one-finger-matched", "two fingers must both match"
     FACE_DIFFERS = "face-differs", "the face was demanded too, and did not match"
+    FACE_NOT_LIVE = "face-not-live", "the face was demanded too, and was judged to be a photograph or a screen"
     REPLAYED = "replayed", "the touch is a copy of an earlier one"
     NO_OPERATING_POINT = (
         "no-operating-point",

@@ -27,7 +27,7 @@ class Status(Message):
     alarms: dict[str, str] = Field(default_factory=dict)
     """The cause of each alarm that stands, by its name."""
     idle: dict[str, str | None] = Field(default_factory=dict)
-    """For the camera and for recognition, why it is not in use."""
+    """For the camera, the liveness check and recognition, why it is not in use."""
     traits: list[str] = Field(default_factory=list)
     """The auxiliary traits that the door has sensors for."""
     substitutes: list[str] = Field(default_factory=list)

@@ -134,6 +134,10 @@ class Walked(Message):
     """The same steps as text. The log's reader adds them; version 0.1.0 stored only these."""
 
 
+NOT_LIVE = "not-live"
+"""The result of a step in which the face was judged to be a photograph or a screen."""
+
+
 class VisitStep(Walked):
     """One sample that was judged during a visit. It has a walk if a whole sample was not enough."""
 
@@ -170,6 +174,11 @@ class EventDetail(Walked):
     sha256: str | None = None
     made: float | None = None
     revocations_unknown: list[list[float]] = Field(default_factory=list)
+
+    @property
+    def saw_picture(self) -> bool:
+        """Whether a face that the camera saw during the visit was judged to be a picture."""
+        return any(step.result == NOT_LIVE for step in self.steps)
 
     def because(self, reason: Reason | str | None) -> Self:
         if isinstance(reason, Reason):

@@ -31,6 +31,8 @@ class Sample:
     dpi: float = 500.0
     fps: float = 0.0
     """A clip's first axis is time. Its frames are grey images, or a depth camera's joints: (20, 3) float32 metres."""
+    live: bool = False
+    """It has just come from a camera, and not from a file, so a face in it is checked for liveness."""
 
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:

@@ -12,6 +12,7 @@ from device.access.buzzer import Sound
 from device.access.events import CaptureFailed, Fault, Rows, Touched, VisitEvent
 from device.errors import DoorvaultError, Unusable
 from device.schema.samples import DURESS, FINGERS, Sample
+from device.sensors.camera import liveness_obstacle
 from device.sensors.reader import ReaderThread, Sink
 from device.sensors.sources import STOP_SECONDS, TraitSources
 from device.settings import Pin, Settings
@@ -81,6 +82,13 @@ class Sensors:
         if self._camera is None:
             return "there is none in the settings"
         return None if any(self._folder.models.glob("*.dat")) else "not used until `doorvault models fetch`"
+
+    @property
+    def liveness_unused(self) -> str | None:
+        """Why faces are not checked for liveness, if they are not."""
+        if self._camera is None or self.camera_unused:
+            return "not needed, as the door uses no faces"
+        return liveness_obstacle(self._folder.models, self._camera.grey)
 
     @property
     def reserved(self) -> bool:

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from device import settings
 from device.schema.samples import Sample
 from device.sensors.camera import CameraThread
+from device.sensors.camera_process import CameraProcess
 from device.sensors.reader import RETRY_SECONDS, Report
 from device.traits.registry import catalogue
 from firmware_bridge.base import Camera, HardwareError
-from firmware_bridge.cameras import PiCamera, Webcam
 from firmware_bridge.skeleton import skeletons
 
 CLIP_SECONDS = 5.0
@@ -123,10 +123,7 @@ class TraitSources:
 
 
 def make_camera(camera: settings.Camera) -> Camera | None:
-    if camera.kind == "none":
-        return None
-    size = (camera.width, camera.height)
-    return PiCamera(camera.index, size) if camera.kind == "picamera2" else Webcam(camera.device, size)
+    return None if camera.kind == "none" else CameraProcess(camera)
 
 
 def _small_frames(camera: CameraThread) -> Iterator[NDArray[np.uint8]]:

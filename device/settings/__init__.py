@@ -54,6 +54,8 @@ class Camera(Section):
     device: str = "/dev/video0"
     width: int = Field(default=640, ge=160, le=2048)
     height: int = Field(default=480, ge=120, le=2048)
+    rotation: Literal[0, 90, 180, 270] = 0
+    """Degrees by which each frame is turned clockwise, to make it upright."""
 
 
 class Desk(Section):

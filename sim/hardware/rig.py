@@ -117,6 +117,10 @@ class Rig:
         """No more frames until the camera is reopened."""
         self.camera.state = "hung"
 
+    def freeze_camera(self) -> None:
+        """The next capture blocks for good while it holds the global interpreter lock, as libcamera can."""
+        self.camera.state = "frozen"
+
     def kill_camera(self) -> None:
         """No more frames, and no camera to reopen, until `mend_camera()`."""
         self.camera.state = "dead"

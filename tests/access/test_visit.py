@@ -57,6 +57,12 @@ def test_rows_that_went_stale_while_the_worker_was_busy_are_skipped(visit):
     assert visit.step([ask("finger"), Rows("whole", True)], 3) == [Recognise("finger", "whole")]
 
 
+def test_a_face_that_is_judged_a_picture_is_logged_as_such_and_another_frame_is_taken(judging):
+    assert jobs(judging.step([ask("face"), Frame("photograph")], 2)) == [Recognise("face", "photograph")]
+    assert Grab() in judging.step([SampleRejected("advice", not_live=True)], 2.1)
+    assert judging.steps[-1].result == "not-live"
+
+
 def test_the_face_is_judged_while_the_upload_goes_on(visit):
     assert jobs(visit.step([Frame("face"), Rows("half", False)], 1)) == [Recognise("finger", "half", partial=True)]
     assert visit.step([ask("face")], 2) == [Recognise("face", "face")]

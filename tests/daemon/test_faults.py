@@ -36,6 +36,24 @@ def alive(pid):
         return False
 
 
+def test_a_camera_that_holds_the_interpreter_lock_does_not_keep_the_door_unlocked(site, resident):
+    """raspberrypi/picamera2 #1275. In the door's own process, the frozen call would stop everything for a day."""
+    rig = site.rig
+    rig.wait_until(lambda: rig.camera.frames)
+    frozen, freezes = [], rig.camera.freezes
+    rig.camera.freezes = lambda: freezes() and not frozen.append(True)
+    rig.freeze_camera()
+    rig.set(Input.EXIT, True)
+    rig.wait_until(lambda: rig.unlocks)
+    site.touch(resident.touch())  # which asks for a frame
+    rig.wait_until(lambda: frozen)
+    rig.set(Input.EXIT, False)
+    rig.wait_until(lambda: not rig.unlocked, what="the door to lock")
+    rig.wait_until(lambda: rig.camera.opens > 1, what="a new camera process")
+    recovers(site)
+    assert "camera" in [event["alarm"] for event in site.events("alarm")]
+
+
 def test_leaving_works_while_the_worker_camera_and_sensor_all_hang(site, resident):
     worker = site.status()["worker_pid"]
     os.kill(worker, signal.SIGSTOP)

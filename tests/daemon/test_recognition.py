@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import numpy as np
 import pytest
 
+from device.inputs.images import read_sample
 from device.recognition.record import Record
 from device.store.store import Store
 from device.traits.base import Sample
@@ -15,6 +16,7 @@ from firmware_bridge.base import Cue, Input
 from sim.hardware.module import Fault
 from sim.simulated_door import VISIT_KINDS
 from sim.synthetic.portraits import portrait
+from tests.face_models import SHARED, install_all
 from tests.service.helpers import id_of
 
 
@@ -85,6 +87,26 @@ def test_the_strict_profile_wants_two_fingers_and_then_the_face(make_site, resid
     assert site.rig.unlocks == 0
     assert first(tries(lambda: visit(neighbour, 0)), granted)["traits"] == ["finger", "finger2", "face"]
     assert Cue.TOUCH_AGAIN in site.rig.sensor.cues
+
+
+def test_a_photograph_counts_as_no_face_and_is_logged(make_site, resident):
+    site = make_site(recognition={"demand_face": 1}, door={"face_seconds": 30}, camera={"rotation": 180})
+    install_all(site.folder.models)
+    site.rig.camera.rotation = 180
+    photograph = read_sample(SHARED / "data/face-spoof/spoof-1.jpg")
+    resident.enrol(site, replace=True, face=[photograph])  # A file is not checked.
+    site.start()
+    event = first(tries(lambda: site.visit([resident.touch()], photograph.pixels)), lambda e: "demanded" in e["reason"])
+    assert event["reason_code"] == "face-not-live" and site.rig.unlocks == 0
+    assert "not-live" in [step["result"] for step in event["steps"]] and site.status()["idle"]["liveness"] is None
+    assert "the camera saw a picture" in site.command("log").stdout
+
+    live = read_sample(SHARED / "data/face-spoof/live.jpg")
+    resident.enrol(site, replace=True, face=[live])
+    assert "face" in first(tries(lambda: site.visit([resident.touch()], live.pixels)), granted)["traits"]
+    site.visit([resident.touch()], live.pixels[..., 1])
+    assert "no colour" in site.status()["idle"]["liveness"]
+    assert "no colour" in site.command("doctor").stdout
 
 
 def test_the_door_outlives_its_sensors_reported_troubles(site, resident):

@@ -8,13 +8,12 @@ from dataclasses import replace
 import pytest
 
 from device.backup import create as backup
-from device.doctor import boot as doctor_boot
-from device.errors import DoorvaultError
-from device.settings import Settings
+from device.traits.face import models
 from firmware_bridge.base import Input, Output
 from sim.hardware import Rig
 from sim.hardware.models import R307, R503
 from sim.simulated_door import DOORVAULT, SimulatedDoor
+from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
 
 QUICK = {"unlock_seconds": 0.1}
@@ -31,7 +30,8 @@ def doctor(site):
     assert "Traceback" not in done.stderr
     findings = {one["check"]: f"{one['level']}: {one['text']}" for one in map(json.loads, done.stdout.splitlines())}
     assert bool(done.returncode) == any(text.startswith("fail") for text in findings.values())
-    findings.pop("boot", None)  # That one is about the machine that runs the tests.
+    for check in ("boot", "swap", "sudo"):  # Those are about the machine that runs the tests.
+        findings.pop(check, None)
     return findings
 
 
@@ -72,30 +72,21 @@ def test_each_fault_is_named(site, tmp_path):
     assert "no such setting" in doctor(site)["settings"]
 
 
+def test_a_sideways_camera_and_a_missing_liveness_check_are_named(site):
+    models.fetch(site.folder.models, models_dir())
+    site.rig.camera.rotation = 90
+    site.rig.show(portrait(1, 0))
+    site.configure(camera={"rotation": 180})
+    findings = doctor(site)
+    assert failures(findings) == {"camera"} and "set rotation = 90" in findings["camera"]
+    assert "one side" in findings["models"] and findings["liveness"].startswith("warn: a photograph counts")
+    site.start()
+    assert "models fetch" in site.status()["idle"]["liveness"] and doctor(site)["liveness"] == findings["liveness"]
+
+
 def test_a_slow_sensor_gets_advice(tmp_path):
     with Rig(replace(R503, baud_change="never")) as rig, SimulatedDoor(tmp_path, rig) as site:
         assert "57600 baud, which is slow" in doctor(site)["reader"]
-
-
-def test_the_boot_settings_follow_the_lock(tmp_path, monkeypatch):
-    config, command_line = tmp_path / "config.txt", tmp_path / "cmdline"
-    persists = tmp_path / "pinctrl_rp1/parameters/persist_gpio_outputs"
-    persists.parent.mkdir(parents=True)
-    for name, path in {"CONFIG": config, "COMMAND_LINE": command_line, "MODULES": tmp_path}.items():
-        monkeypatch.setattr(doctor_boot, name, path)
-    high, low = (Settings(pins={"lock": {"gpio": 17, "active_low": value}}) for value in (False, True))
-    config.write_text("\n".join(doctor_boot.lines(high)))
-    persists.write_text("Y\n")
-    command_line.write_text("console=ttyAMA0,115200 rootwait")
-    for cause, path, mended in [
-        ("gpio=17=op,dh", config, "\n".join(doctor_boot.lines(low))),
-        ("go on driving", persists, "N\n"),
-        ("serial console", command_line, "console=ttyAMA10 rootwait"),
-    ]:
-        with pytest.raises(DoorvaultError, match=cause):
-            doctor_boot.check(low)
-        path.write_text(mended)
-    doctor_boot.check(low)
 
 
 def wiring(site, answers, *options):

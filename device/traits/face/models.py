@@ -1,4 +1,7 @@
-"""Installs and verifies dlib's two face models (Davis King, CC0)."""
+"""Installs and verifies the face models.
+
+Faces need dlib's two (Davis King, CC0). YuNet (MIT licence) and Minivision's MiniFASNetV2 (Apache-2.0) are optional.
+"""
 
 import bz2
 import hashlib
@@ -12,7 +15,7 @@ from urllib.request import urlopen
 from device.errors import DoorvaultError
 from device.files import write_private
 
-BASE_URL = "https://github.com/davisking/dlib-models/raw/master"
+DLIB_URL = "https://github.com/davisking/dlib-models/raw/master"
 TIMEOUT_S = 30
 BLOCK = 1 << 16
 REMEDY = "run `doorvault models fetch`"
@@ -23,11 +26,12 @@ Progress = Callable[[str, int, int], None]
 
 @dataclass(frozen=True)
 class ModelFile:
-    """The name, size and hash of one model file."""
+    """The name, size and hash of one model file, and where its maker publishes it."""
 
     name: str
     size: int
     sha256: str
+    url: str
 
     @property
     def limit(self) -> int:
@@ -42,18 +46,39 @@ RESNET = ModelFile(
     "dlib_face_recognition_resnet_model_v1.dat",
     22_466_066,
     "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
+    f"{DLIB_URL}/dlib_face_recognition_resnet_model_v1.dat.bz2",
 )
 LANDMARKS = ModelFile(
     "shape_predictor_5_face_landmarks.dat",
     9_150_489,
     "c4b1e9804792707d3a405c2c16a80a20269e6675021f64a41d30fffafbc41888",
+    f"{DLIB_URL}/shape_predictor_5_face_landmarks.dat.bz2",
+)
+YUNET = ModelFile(
+    "face_detection_yunet_2023mar.onnx",
+    232_589,
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+    "https://github.com/opencv/opencv_zoo/raw/main/models/face_detection_yunet/face_detection_yunet_2023mar.onnx",
+)
+LIVENESS = ModelFile(
+    "2.7_80x80_MiniFASNetV2.pth",
+    1_849_453,
+    "a5eb02e1843f19b5386b953cc4c9f011c3f985d0ee2bb9819eea9a142099bec0",
+    "https://github.com/minivision-ai/Silent-Face-Anti-Spoofing/raw/master/resources/anti_spoof_models/"
+    "2.7_80x80_MiniFASNetV2.pth",
 )
 MODELS = (LANDMARKS, RESNET)
+"""The models without which a door cannot use faces."""
+OPTIONAL = {
+    YUNET: "a face that is lit from one side is often missed",
+    LIVENESS: "a photograph counts as the face",
+}
+"""The other models, and what happens without each."""
 
 
 def installed(directory: Path) -> bool:
-    """Whether both models are there and intact."""
-    return all(_intact(directory, model) for model in MODELS)
+    """Whether the models that faces need are there and intact."""
+    return all(intact(directory, model) for model in MODELS)
 
 
 def read(directory: Path, model: ModelFile) -> bytes:
@@ -68,15 +93,28 @@ def read(directory: Path, model: ModelFile) -> bytes:
     return content
 
 
+def lacking(directory: Path) -> list[ModelFile]:
+    """The models that are missing or damaged, whether they are needed or optional."""
+    return [model for model in (*MODELS, *OPTIONAL) if not intact(directory, model)]
+
+
 def fetch(
-    destination: Path, source: Path | None = None, base_url: str = BASE_URL, progress: Progress | None = None
+    destination: Path, source: Path | None = None, base_url: str | None = None, progress: Progress | None = None
 ) -> None:
-    """Installs each model that is missing or damaged, from the folder `source` or else from `base_url`."""
-    for model in MODELS:
-        if _intact(destination, model):
-            continue
+    """Installs each model that is missing or damaged: from the folder `source`, or from its maker or `base_url`.
+
+    A folder may hold dlib's two models, the optional ones, or all. Its other files are passed over.
+    """
+    wanted = lacking(destination)
+    if source is not None:
+        held = [model for model in (*MODELS, *OPTIONAL) if _find(source, model)]
+        only_optional = held and not set(held) & set(MODELS)
+        wanted = [model for model in wanted if model in held or (model in MODELS and not only_optional)]
+        if not (held or wanted) and lacking(destination):
+            wanted = lacking(destination)  # The folder is of no use, and the first of these names it in an error.
+    for model in wanted:
         if source is None:
-            origin = f"{base_url.rstrip('/')}/{model.name}.bz2"
+            origin = f"{base_url.rstrip('/')}/{model.url.rpartition('/')[2]}" if base_url else model.url
             content = _download(origin, model, progress)
         else:
             origin, content = _copy(source, model)
@@ -87,7 +125,7 @@ def fetch(
         _install(destination / model.name, content)
 
 
-def _intact(directory: Path, model: ModelFile) -> bool:
+def intact(directory: Path, model: ModelFile) -> bool:
     try:
         return model.matches(_read_file(directory / model.name, model))
     except OSError:
@@ -99,14 +137,20 @@ def _read_file(path: Path, model: ModelFile) -> bytes:
         return file.read(model.limit)
 
 
-def _copy(source: Path, model: ModelFile) -> tuple[str, bytes]:
+def _find(source: Path, model: ModelFile) -> Path | None:
     try:
-        for path in (source / model.name, source / f"{model.name}.bz2"):
-            if path.is_file():
-                return str(path), _read_file(path, model)
+        return next((path for path in (source / model.name, source / f"{model.name}.bz2") if path.is_file()), None)
     except OSError as error:
         raise DoorvaultError(f"cannot read {error.filename}: {error.strerror}") from error
-    raise DoorvaultError(f"found neither {model.name} nor {model.name}.bz2 in {source}")
+
+
+def _copy(source: Path, model: ModelFile) -> tuple[str, bytes]:
+    if not (path := _find(source, model)):
+        raise DoorvaultError(f"found neither {model.name} nor {model.name}.bz2 in {source}")
+    try:
+        return str(path), _read_file(path, model)
+    except OSError as error:
+        raise DoorvaultError(f"cannot read {path}: {error.strerror}") from error
 
 
 def _download(url: str, model: ModelFile, progress: Progress | None) -> bytes:

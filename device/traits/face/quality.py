@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from device.traits.common.pictures import worst_quality
-from device.traits.face.finder import DARKEST, FAINTEST, Face
+from device.traits.face.finder import DARKEST, Face
 
 FEATURES = np.s_[35:125, 35:115]
 """The part of a chip from the brows to the mouth."""
@@ -24,6 +24,6 @@ def assess(face: Face) -> float:
         (highlights, DARKEST, 60, "the face is too dark: light it from the front"),
         (np.mean(grey >= 250), 0.6, 0.1, "the face is overexposed: step out of direct light"),
         (sharpness, 0.42, 0.55, "the face is blurred: hold still, and check that the lens is clean and in focus"),
-        (face.confidence, FAINTEST, 0.7, "the face is unclear: uncover it and look straight at the camera"),
+        (face.clarity, 0, 1, "the face is unclear: uncover it and look straight at the camera"),
     )
     return worst_quality(checks)

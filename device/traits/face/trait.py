@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from device.errors import NotLive
 from device.traits.base import Enrolment, Sample, Selection, Unusable
 from device.traits.face import commitment, models
 from device.traits.face.commitment import POINTS
-from device.traits.face.finder import FaceFinder
+from device.traits.face.finder import Face, FaceFinder
+from device.traits.face.light import lighten
+from device.traits.face.liveness import LivenessNetwork
 from device.traits.face.network import Network, Tensor
 from device.traits.face.quality import assess
 
@@ -42,11 +45,22 @@ class FaceTrait:
     def __init__(self, models_dir: Path) -> None:
         self._network = Network(models.read(models_dir, models.RESNET))
         self._finder = FaceFinder(models_dir)
+        self.liveness = LivenessNetwork.load(models_dir) if models.intact(models_dir, models.LIVENESS) else None
 
     def extract(self, sample: Sample) -> FaceFeatures:
+        """Every face passes through here, so this is where a camera's colour frames are checked for liveness."""
         face = self._finder.nearest(sample.pixels)
         quality = assess(face)
-        return FaceFeatures(self._network.embed(face.chip), quality)
+        if sample.live and self.liveness and not self.liveness.passes(face):
+            raise NotLive("the face looks like a photograph or a screen: stand in front of the camera, at arm's length")
+        return FaceFeatures(self._embed(face), quality)
+
+    def _embed(self, face: Face) -> Tensor:
+        """A face in side light is averaged with its mirror image, in which the lamp is on the other side."""
+        if face.gamma == 1:
+            return self._network.embed(face.chip)
+        chip = lighten(face.chip, face.gamma)
+        return (self._network.embed(chip) + self._network.embed(chip[:, ::-1])) / 2
 
     def appraise(self, features: FaceFeatures) -> dict[str, float]:
         return {"quality": round(float(features.quality), 2)}

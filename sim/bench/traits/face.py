@@ -114,8 +114,8 @@ def speed(trait: FaceTrait) -> dict[str, float]:
         }
 
 
-def report(directory: Path) -> str:
-    trait = FaceTrait(models_dir())
+def report(directory: Path, other_models: Path | None = None) -> str:
+    trait = FaceTrait(other_models or models_dir())
     subjects, usable, pictures = read_subjects(directory, trait)
     owners, strangers = cross_validate(subjects, trait)
     ms = speed(trait)

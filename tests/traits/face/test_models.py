@@ -20,8 +20,16 @@ PACKED = bz2.compress(CONTENT)
 @pytest.fixture
 def small(monkeypatch):
     """One small model in place of the real two."""
-    model = models.ModelFile("small.dat", len(CONTENT), hashlib.sha256(CONTENT).hexdigest())
+    model = models.ModelFile("small.dat", len(CONTENT), hashlib.sha256(CONTENT).hexdigest(), "x/small.dat.bz2")
     monkeypatch.setattr(models, "MODELS", (model,))
+    monkeypatch.setattr(models, "OPTIONAL", {})
+
+
+@pytest.fixture
+def optional(small, monkeypatch):
+    model = models.ModelFile("extra.onnx", 5, hashlib.sha256(b"extra").hexdigest(), "x/extra.onnx")
+    monkeypatch.setattr(models, "OPTIONAL", {model: "something is worse"})
+    return model
 
 
 @pytest.fixture
@@ -44,7 +52,8 @@ def url(published, monkeypatch):
         server.shutdown()
 
 
-def test_the_real_models_download(published, target, url):
+def test_the_real_models_download(published, target, url, monkeypatch):
+    monkeypatch.setattr(models, "OPTIONAL", {})
     for model in models.MODELS:
         (published / f"{model.name}.bz2").write_bytes(bz2.compress((models_dir() / model.name).read_bytes(), 1))
     assert not models.installed(target)
@@ -95,6 +104,33 @@ def test_a_folder_mends_a_damaged_model(small, published, target, name, content)
 def test_a_folder_without_the_models_is_named(small, published, target):
     with pytest.raises(DoorvaultError, match=r"neither small\.dat nor .*published"):
         models.fetch(target, published)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_needed_and_the_optional_models_may_come_from_two_folders(optional, tmp_path, target, order):
+    for name, content in [("small.dat", CONTENT), ("extra.onnx", b"extra")][::order]:
+        assert models.lacking(target)
+        (source := tmp_path / f"with {name}").mkdir()
+        (source / name).write_bytes(content)
+        (source / "README.md").write_text("another file")
+        for _ in range(2):
+            models.fetch(target, source)
+    assert not models.lacking(target) and len(list(target.iterdir())) == 2
+
+
+def test_a_failure_with_an_optional_model_is_named_and_leaves_faces_working(optional, published, target, url):
+    (published / "small.dat.bz2").write_bytes(PACKED)
+    with pytest.raises(DoorvaultError, match=r"extra\.onnx.*404"):
+        models.fetch(target, base_url=url)
+    with pytest.raises(DoorvaultError, match=r"neither extra\.onnx"):
+        models.fetch(target, target.parent)
+    (published / "extra.onnx").write_bytes(b"other")
+    with pytest.raises(DoorvaultError, match="SHA-256"):
+        models.fetch(target, published)
+    assert models.installed(target) and models.lacking(target) == [optional]
+    (published / "extra.onnx").write_bytes(b"extra")
+    models.fetch(target, base_url=url)
+    assert not models.lacking(target)
 
 
 def test_a_destination_that_cannot_be_written_is_named(small, published, target):

@@ -9,6 +9,7 @@ from device.traits.face.commitment import POINTS
 from sim.synthetic.portraits import portrait
 
 FRAME = portrait(0, 1)
+with_each_detector = pytest.mark.parametrize("finder", ["trait", "best_trait"], ids=["HOG", "YuNet"])
 
 
 def scaled(image, factor):
@@ -53,12 +54,17 @@ def test_enrolment_needs_one_clear_picture(trait, faces):
     ],
     ids=["grey", "large", "small crop", "far", "mirrored view"],
 )
-def test_the_face_is_recognised_in_any_framing(trait, faces, pixels):
+@with_each_detector
+def test_the_face_is_recognised_in_any_framing(request, finder, faces, pixels):
+    """The enrolled faces were found by the HOG detector, as those in older records were."""
+    trait = request.getfixturevalue(finder)
     assert trait.score(trait.extract(Sample(pixels)), trait.enrol(faces[0]).template) > 0.6
 
 
 @pytest.mark.parametrize("near", [0, 1])
-def test_the_nearest_face_is_taken(trait, faces, near):
+@with_each_detector
+def test_the_nearest_face_is_taken(request, finder, faces, near):
+    trait = request.getfixturevalue(finder)
     behind = np.pad(scaled(portrait(1 - near, 1), 0.7), ((72, 72), (0, 0), (0, 0)))
     assert trait.score(trait.extract(Sample(behind)), trait.enrol(faces[1 - near]).template) > 0.6
     both = np.hstack([behind[:, 100:-100], portrait(near, 1)[:, 120:-120]])
@@ -80,7 +86,11 @@ def test_the_nearest_face_is_taken(trait, faces, near):
     ],
     ids=["blank", "noise", "dot", "strip", "tiny", "dark", "night", "bright", "blurred"],
 )
-def test_a_poor_picture_gets_advice(trait, pixels, advice):
+@with_each_detector
+def test_a_poor_picture_gets_advice(request, finder, pixels, advice):
+    trait = request.getfixturevalue(finder)
+    if finder == "best_trait":  # YuNet finds the face even at night, so the advice is about the face.
+        advice = advice.replace("picture is", "face is")
     with pytest.raises(Unusable, match=advice):
         trait.extract(Sample(pixels))
 
