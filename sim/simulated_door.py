@@ -68,7 +68,10 @@ class SimulatedDoor:
         with self.output.open("ab") as output:
             self.process = subprocess.Popen([*DOORVAULT, "run"], env=self.environment, stdout=output, stderr=output)
         if wait:
-            self.rig.wait_until(lambda: self.status().get("ready"), START_SECONDS, "the daemon to start")
+            self.wait_until_ready()
+
+    def wait_until_ready(self) -> None:
+        self.rig.wait_until(lambda: self.status().get("ready"), START_SECONDS, "the daemon to start")
 
     def stop(self) -> int | None:
         """The daemon's exit status."""

@@ -160,8 +160,11 @@ def replay(table: Path, as_json: bool, dpi: float | None) -> None:
 )
 @click.option("--serve", is_flag=True, help="Stay up, with the console and the virtual door on loopback.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8421, show_default=True, help="With --serve.")
+@click.option(
+    "--doors", type=click.IntRange(1, 5), default=1, help="With --serve: show a site of so many. Needs nats-server."
+)
 @state_option
-def demo(data: Path | None, serve: bool, port: int) -> None:
+def demo(data: Path | None, serve: bool, port: int, doors: int) -> None:
     """Run the real daemon on simulated hardware, in a state folder of its own, and show a few visits."""
     from importlib.util import find_spec
 
@@ -169,10 +172,12 @@ def demo(data: Path | None, serve: bool, port: int) -> None:
         raise DoorvaultError('the demo needs the simulator\'s packages: run pip install ".[sim]" in the source folder')
     if serve and data:
         raise click.UsageError("the virtual door shows its prints, so it uses only generated ones; leave --data out")
+    if doors > 1 and not serve:
+        raise click.UsageError("a site is shown in the console; add --serve")
     if serve:
         from sim.demo.virtual_door.serve import serve as stay_up
 
-        stay_up(port, say, tell)
+        stay_up(port, say, tell, doors)
     else:
         from sim.demo.tour import show
 

@@ -37,9 +37,9 @@ class SiteNode:
     def service(self) -> AbstractContextManager[Service]:
         return connect(self.folder, write=True)
 
-    def create(self, listen: str | None = None, addresses: Sequence[str] = ()) -> None:
+    def create(self, listen: str | None = None, addresses: Sequence[str] = (), name: str = "hub") -> None:
         with self.service() as hub:
-            hub.site.create("hub", listen or f"127.0.0.1:{free_port()}", list(addresses))
+            hub.site.create(name, listen or f"127.0.0.1:{free_port()}", list(addresses))
 
     def admit(self, door: "SiteNode", *, enrols: bool = False, replace: bool = False) -> None:
         """Invites the door under the name of its home, and has it join."""

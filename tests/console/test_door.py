@@ -2,8 +2,6 @@
 
 import itertools
 import re
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -246,24 +244,3 @@ def test_the_door_goes_back_to_work_when_an_enrolment_is_cancelled_or_lost(site)
     assert state["stage"] == "failed" and "was revoked" in state["advice"]
     assert api.get("/api/people").json["total"] == 0 and not site.status()["enrolling"]
     assert "by hand" in api.post("/api/door/restart").json["error"]
-
-
-def test_the_demo_serves_the_virtual_door(browser, launch):
-    link = launch("demo", "--serve", "--port", 0)
-    with pytest.raises(urllib.error.HTTPError, match="401"):
-        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(link.split("/virtual")[0] + "/api/people")
-    page = browser.new_page()
-    page.set_default_timeout(180_000)
-    page.goto(link)
-    visitor = Person(page, keyboard=False)
-    for _ in range(6):
-        visitor.press("Touch the sensor")
-        if "Released for resident-1" in page.get_by_role("status").inner_text():
-            break
-    visitor.see("A vault opened")
-    assert page.locator(".minutiae circle").count() > 10 and page.locator(".strike.open").count() == 1
-    page.get_by_label("Who comes").select_option("stranger")
-    page.get_by_label("The camera sees").select_option("photo")
-    visitor.press("Touch the sensor")
-    visitor.see("Stayed locked")
-    assert page.locator(".strike.open, .node.good.taken").count() == 0

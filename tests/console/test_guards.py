@@ -5,7 +5,7 @@ import pytest
 
 from device.console import accounts, sessions
 from device.console.operation import OPERATIONS
-from sim.demo.virtual_door.serve import with_virtual_door
+from sim.demo.virtual_door.pages import Owner, blueprint
 from tests.console.lookups import logged
 
 PUBLIC = {"static", "entry.sign_in", "entry.set_up"}
@@ -26,7 +26,8 @@ def changes(app):
 
 @pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer dv_guess"}, {"Cookie": "doorvault=guess"}])
 def test_every_route_refuses_a_stranger(web, headers):
-    app, mark = with_virtual_door(web, None, "the key"), web.door.log.before_last(0)
+    app, mark = web.app, web.door.log.before_last(0)
+    app.register_blueprint(blueprint(None, Owner("demo", "", "the key")))
     stranger = app.test_client(use_cookies=False)
     assert len(list(routes(app))) > 2 * len(OPERATIONS)
     for name, method, path in routes(app):

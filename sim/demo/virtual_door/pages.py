@@ -2,55 +2,87 @@
 
 from __future__ import annotations
 
+import itertools
+import re
 import secrets
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
-from flask import Blueprint, abort, render_template, request, send_file, url_for
+from flask import Blueprint, abort, redirect, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
 from device.console.context import console, door
 from device.console.guards import allow, signed_in
+from device.console.people_api import own_enrolment
+from device.console.repeats import acts_once
 from device.errors import DoorvaultError
 from device.schema.decisions import TreeNode, TreeStep
-from sim.demo.virtual_door.visits import SIGHTS, SPARE_FINGERS, TOUCHES, VISITORS, Visits
+from sim.demo.virtual_door.visits import FINGERS, FOB, SIGHTS, SPARE_FINGERS, TOUCHES, VISITORS, Choice, Outcome, Visits
+
+KEPT_VISITS = 20
 
 
-def blueprint(visits: Visits, key: str, account: str) -> Blueprint:
+@dataclass(frozen=True, repr=False)
+class Owner:
+    """The demo's account. `key` is the secret in the link that signs it in."""
+
+    name: str
+    password: str
+    key: str
+
+
+def blueprint(visits: Visits, owner: Owner) -> Blueprint:
     pages = Blueprint("simulator", __name__, url_prefix="/virtual-door", template_folder="templates")
     pages.app_context_processor(lambda: {"fingers_to_press": [*SPARE_FINGERS, *VISITORS]})
+    outcomes: dict[int | None, Outcome] = {}
+    numbers = itertools.count(1)
 
     @pages.get("/enter")
     @allow("anyone")
     def enter() -> ResponseReturnValue:
-        known = secrets.compare_digest(request.args.get("key", "").encode(), key.encode())
-        if not (known and (owner := console().accounts.account(account))):
+        known = secrets.compare_digest(request.args.get("key", "").encode(), owner.key.encode())
+        if not (known and (account := console().accounts.account(owner.name))):
             abort(403, "Use the link that the demo printed.")
-        return signed_in(owner, url_for(".try_door"))
+        return signed_in(account, url_for(".try_door"))
 
-    @pages.route("/", methods=["GET", "POST"])
+    @pages.get("/")
     @allow("viewer")
     def try_door() -> str:
-        chosen = {
-            "who": _one_of("who", VISITORS),
-            "touch": _one_of("touch", TOUCHES),
-            "sight": _one_of("sight", SIGHTS),
-        }
-        outcome = None
-        if request.method == "POST":
-            if door().lock.status().enrolling:
-                raise DoorvaultError("someone is being enrolled; finish or cancel that first")
-            outcome = visits.visit(**chosen)
+        outcome = outcomes.get(request.args.get("visit", type=int))
         tree = outcome.tree if outcome else door().policy.statistics().tree
-        taken = branches_taken(tree, outcome.event.walk) if outcome else None
         return render_template(
-            "simulator/door.html", visitors=VISITORS, chosen=chosen, outcome=outcome, tree=tree, taken=taken
+            "simulator/door.html",
+            visits=visits,
+            fingers=FINGERS,
+            fob=FOB,
+            owner=owner,
+            chosen=outcome.choice if outcome else Choice(next(iter(visits.doors))),
+            outcome=outcome,
+            tree=tree,
+            taken=branches_taken(tree, outcome.event.walk) if outcome and outcome.touches else None,
         )
+
+    @pages.post("/")
+    @allow("viewer")
+    @acts_once
+    def visit() -> ResponseReturnValue:
+        """The outcome has an address of its own, so that Back and a reload show it again and send nobody."""
+        choice = Choice(
+            _one_of("door", visits.doors), _one_of("who", FINGERS), _one_of("touch", TOUCHES), _one_of("sight", SIGHTS)
+        )
+        way, digits = _one_of("way", ("finger", "code", "fob")), request.form.get("digits", "").replace(" ", "")
+        if way != "finger" and not re.fullmatch("[0-9]{4,20}", digits):
+            raise DoorvaultError("a code or a fob's number has 4 to 20 digits")
+        outcome = visits.visit(choice) if way == "finger" else visits.type(choice, digits, fob=way == "fob")
+        outcomes[number := next(numbers)] = outcome
+        outcomes.pop(number - KEPT_VISITS, None)
+        return redirect(url_for(".try_door", visit=number, _anchor="outcome"), 303)
 
     @pages.post("/press")
     @allow("enroller")
     def press() -> ResponseReturnValue:
-        visits.press(_one_of("finger", [*SPARE_FINGERS, *VISITORS]))
+        visits.press(_one_of("finger", FINGERS), own_enrolment().person.name)
         return "", 204  # The browser stays on the enrolment's page.
 
     @pages.get("/door.css")

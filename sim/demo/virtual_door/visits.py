@@ -7,19 +7,21 @@ import cmath
 import io
 import itertools
 import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from PIL import Image as Picture
 
+from device.errors import DoorvaultError
 from device.schema.decisions import TreeNode
-from device.schema.events import Event
+from device.schema.events import Event, Kind
 from device.traits.base import Sample, Unusable
 from device.traits.finger.extract import extract
 from firmware_bridge.base import Image
 from sim.demo.cast import RESIDENTS
-from sim.demo.tour import graze
+from sim.demo.tour import Result, graze
 from sim.hardware.window import press
 from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import portrait
@@ -28,6 +30,9 @@ from sim.synthetic.prints import Finger
 VISITORS = {f"resident-{number}": number for number in range(1, RESIDENTS + 1)} | {"stranger": 100}
 SPARE_FINGERS = {f"spare finger {number}": 200 + number for number in range(1, 5)}
 """Fingers that nobody has enrolled, for trying enrolment."""
+FINGERS = VISITORS | SPARE_FINGERS
+FOB = "0009549657"
+"""The number of resident-2's fob."""
 TOUCHES = {"good": 1.0, "poor": 0.3}
 """The share of the print that meets the glass."""
 INK = 150
@@ -46,47 +51,90 @@ class Touch:
     """Each one's place, and the end of a tick in its direction."""
 
 
+@dataclass(frozen=True)
+class Choice:
+    """Who comes to which door, and how."""
+
+    door: str
+    who: str = "resident-1"
+    touch: str = "good"
+    sight: str = "own"
+
+
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """What the page shows of one visit: its event, its touches, whether the strike was released, and the tree."""
+    """What the page shows of one visit. A fob or a code has no touches."""
 
+    choice: Choice
     event: Event
     touches: list[Touch]
     released: bool
+    """The strike was released for this visitor."""
+    held_open: bool
+    """The door stood unlocked anyway."""
     tree: TreeNode | None
+
+    @property
+    def rescued(self) -> bool:
+        return Result(self.event, None).rescued
 
 
 class Visits:
-    """Sends generated people to the simulated door, one at a time."""
+    """Sends generated people to the simulated doors, one at a time. Enrolment uses the first door's sensor."""
 
-    def __init__(self, site: SimulatedDoor) -> None:
-        self._site = site
+    def __init__(self, doors: Mapping[str, SimulatedDoor]) -> None:
+        self.doors = doors
+        self.enrolled_for: dict[str, str] = {}
+        """The name of the person in whose enrolment a spare finger was last used."""
         self._takes = itertools.count(100)
         self._one_at_a_time = threading.Lock()
 
-    def visit(self, who: str, touch: str, sight: str) -> Outcome:
+    def visit(self, choice: Choice) -> Outcome:
         """If the door asks for a further touch, it gets one of the same kind."""
-        site, rig = self._site, self._site.rig
         with self._one_at_a_time:
-            prints = [self._impression(VISITORS[who], TOUCHES[touch]) for _ in range(2)]
-            touches = [press(one, rig.sensor.module.model.shape, np.random.default_rng()) for one in prints]
-            face = None if sight == "nobody" else self._face(sight == "photo" or who == "resident-1")
-            unlocks = rig.unlocks
-            event = site.visit(touches, face, roughen=False)
-            pressed = touches[: 2 if "finger2" in event.get("traits", ()) else 1]
-            if event["kind"] == "granted":
-                rig.wait_until(lambda: rig.unlocked or rig.unlocks > unlocks, what="the strike")
-            released = rig.unlocks > unlocks or (event["kind"] == "granted" and rig.unlocked)
-            with site.service() as door:
-                return Outcome(
-                    Event.model_validate(event), list(map(_look_at, pressed)), released, door.policy.statistics().tree
-                )
+            door = self._ready(choice)
+            prints = [self._impression(FINGERS[choice.who], TOUCHES[choice.touch]) for _ in range(2)]
+            touches = [press(one, door.rig.sensor.module.model.shape, np.random.default_rng()) for one in prints]
+            face = (
+                None if choice.sight == "nobody" else self._face(choice.sight == "photo" or choice.who == "resident-1")
+            )
+            return self._outcome(choice, lambda: door.visit(touches, face, roughen=False), touches)
 
-    def press(self, finger: str) -> None:
+    def type(self, choice: Choice, digits: str, *, fob: bool) -> Outcome:
+        """Types a code on the keypad, or holds a fob with this number to the reader."""
+        with self._one_at_a_time:
+            door = self._ready(choice)
+            return self._outcome(choice, lambda: door.type(digits, fob=fob), [])
+
+    def press(self, finger: str, enrollee: str) -> None:
         """One good touch, by someone who then stays before the camera."""
         with self._one_at_a_time:
-            self._site.rig.show(self._face(finger == "resident-1"))
-            self._site.touch(self._impression((VISITORS | SPARE_FINGERS)[finger], 1.0))
+            if finger in SPARE_FINGERS:
+                self.enrolled_for[finger] = enrollee
+            door = next(iter(self.doors.values()))
+            door.rig.show(self._face(finger == "resident-1"))
+            door.touch(self._impression(FINGERS[finger], 1.0))
+
+    def _ready(self, choice: Choice) -> SimulatedDoor:
+        with (door := self.doors[choice.door]).service() as service:
+            status = service.lock.status()
+        if status.enrolling:
+            raise DoorvaultError("someone is being enrolled; finish or cancel that first")
+        if not status.ready:
+            raise DoorvaultError("this door is starting; try again in a moment")
+        return door
+
+    def _outcome(self, choice: Choice, visit: Callable[[], object], touches: list[Image]) -> Outcome:
+        door = self.doors[choice.door]
+        rig, unlocks = door.rig, door.rig.unlocks
+        event = Event.model_validate(visit())
+        if event.kind == Kind.GRANTED:
+            rig.wait_until(lambda: rig.unlocked or rig.unlocks > unlocks, what="the strike")
+        released = rig.unlocks > unlocks or (event.kind == Kind.GRANTED and rig.unlocked)
+        pressed = list(map(_look_at, touches[: 2 if "finger2" in event.traits else 1]))
+        with door.service() as service:
+            held_open, tree = service.lock.status().held_open, service.policy.statistics().tree
+        return Outcome(choice, event, pressed, released, held_open, tree)
 
     def _impression(self, seed: int, share: float) -> Image:
         whole = Finger(seed).impression(next(self._takes))
