@@ -226,7 +226,8 @@ def _hardware(folder: Folder, settings: Settings) -> Iterator[Finding]:
         frames: list[Image] = []
         yield attempt("camera", partial(try_camera, settings.camera, frames.append))
         grey = any(is_grey(frame) and not is_blank(frame) for frame in frames)
-        yield from _liveness(folder, settings, liveness_obstacle(folder.models, grey))
+        if (obstacle := liveness_obstacle(folder.models, grey)) or frames:
+            yield from _liveness(folder, settings, obstacle)
         for keypad in keypad_devices(settings):
             yield attempt(keypad.name, partial(_keypad, keypad))
         for name, camera in _auxiliary_cameras(settings).items():

@@ -244,3 +244,14 @@ def test_the_door_goes_back_to_work_when_an_enrolment_is_cancelled_or_lost(site)
     assert state["stage"] == "failed" and "was revoked" in state["advice"]
     assert api.get("/api/people").json["total"] == 0 and not site.status()["enrolling"]
     assert "by hand" in api.post("/api/door/restart").json["error"]
+
+
+def test_the_door_page_says_when_photographs_cannot_be_told_from_faces(site):
+    models.fetch(site.folder.models, models_dir())
+    site.start()
+    with site.service(write=True) as door:
+        Accounts(site.folder).add(door, "ann", "owner", "correct horse battery")
+    client = create_app(site.folder).test_client()
+    client.post("/sign-in", data={"name": "ann", "password": "correct horse battery"})
+    page = client.get("/").text
+    assert "Check for photographs" in page and "A photograph counts as the face" in page

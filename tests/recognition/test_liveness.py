@@ -18,7 +18,7 @@ from tests.recognition.helpers import begin
 def judgements(cast, monkeypatch):
     """What the liveness check will say of the next frames."""
     said = []
-    monkeypatch.setattr(cast.traits["face"], "liveness", SimpleNamespace(passes=lambda face: said.pop(0)))
+    monkeypatch.setattr(cast.traits["face"], "liveness", SimpleNamespace(passes=lambda picture, box: said.pop(0)))
     return said
 
 

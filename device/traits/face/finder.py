@@ -9,7 +9,7 @@ import numpy as np
 
 from device.traits.base import Unusable
 from device.traits.face import models
-from device.traits.face.detectors import Box, Detection, best_detector, resize
+from device.traits.face.detectors import Box, Detection, Detector, best_detector, resize
 from device.traits.face.light import Image, lighten, shadow_gamma
 from device.traits.face.network import CHIP
 
@@ -48,7 +48,7 @@ class FaceFinder:
         """The largest face in the picture. Raises Unusable if there is none."""
         rgb = working_picture(pixels)
         grey = np.ascontiguousarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
-        found = _nearest(self._detector.detect(rgb), grey)
+        found = nearest_detection(self._detector, rgb)
         shape = self._landmarks(grey, found.square)
         chip = dlib.get_face_chip(rgb, shape, CHIP)
         if (gamma := shadow_gamma(chip)) < 1:  # The landmarks in the shadow were little better than guesses.
@@ -67,12 +67,13 @@ def working_picture(pixels: Image) -> Image:
     return np.ascontiguousarray(pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB), np.uint8)
 
 
-def _nearest(detections: list[Detection], grey: Image) -> Detection:
-    """The largest sure detection or, if there is none, the clearest."""
+def nearest_detection(detector: Detector, rgb: Image) -> Detection:
+    """The largest sure detection or, failing that, the clearest. Raises Unusable if there is none."""
+    detections = detector.detect(rgb)
     if sure := [detection for detection in detections if detection.sure]:
         return max(sure, key=lambda detection: detection.square.area())
     if detections:
         return max(detections, key=lambda detection: detection.clarity)
-    if np.percentile(grey, 95) < DARKEST:
+    if np.percentile(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), 95) < DARKEST:
         raise Unusable("no face was found, as the picture is too dark: add light, and check that the lens is clear")
     raise Unusable("no face was found: look straight at the camera, from nearer and in even light")

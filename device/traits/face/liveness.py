@@ -16,7 +16,6 @@ from device.traits.face import models
 from device.traits.face.checkpoint import read_tensors
 from device.traits.face.colour import is_grey
 from device.traits.face.detectors import Box
-from device.traits.face.finder import Face
 from device.traits.face.light import Image
 from device.traits.face.network import Tensor
 
@@ -97,9 +96,9 @@ class LivenessNetwork:
         tensors = read_tensors(models.read(models_dir, models.LIVENESS))
         return cls({name.removeprefix("module."): tensor for name, tensor in tensors.items()})
 
-    def passes(self, face: Face) -> bool:
-        """Whether the face is judged live. The network knows only colour, so a grey picture passes unchecked."""
-        return is_grey(face.picture) or self.chance_live(surroundings(face.picture, face.box)) >= THRESHOLD
+    def passes(self, picture: Image, box: Box) -> bool:
+        """Whether the face in the box is judged live. The network knows only colour, so a grey picture passes."""
+        return is_grey(picture) or self.chance_live(surroundings(picture, box)) >= THRESHOLD
 
     def chance_live(self, view: Image) -> float:
         """For an RGB view of SIDE × SIDE pixels. The network itself takes BGR, from 0 to 255."""

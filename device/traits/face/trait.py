@@ -51,7 +51,7 @@ class FaceTrait:
         """Every face passes through here, so this is where a camera's colour frames are checked for liveness."""
         face = self._finder.nearest(sample.pixels)
         quality = assess(face)
-        if sample.live and self.liveness and not self.liveness.passes(face):
+        if sample.live and self.liveness and not self.liveness.passes(face.picture, face.box):
             raise NotLive("the face looks like a photograph or a screen: stand in front of the camera, at arm's length")
         return FaceFeatures(self._embed(face), quality)
 

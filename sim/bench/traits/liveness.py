@@ -8,7 +8,8 @@ from tqdm import tqdm
 from device.errors import DoorvaultError, Unusable
 from device.inputs.images import read_sample
 from device.traits.face.colour import is_grey
-from device.traits.face.finder import FaceFinder
+from device.traits.face.detectors import Detector, best_detector
+from device.traits.face.finder import nearest_detection, working_picture
 from device.traits.face.liveness import LivenessNetwork
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
@@ -36,23 +37,24 @@ class Tally:
 
 def judge_folders(models_dir: Path, *folders: Path) -> list[Tally]:
     """Judges the pictures in each folder and its subfolders, with the models in `models_dir`."""
-    finder, network = FaceFinder(models_dir), LivenessNetwork.load(models_dir)
-    return [_judge(folder, finder, network) for folder in folders]
+    detector, network = best_detector(models_dir), LivenessNetwork.load(models_dir)
+    return [_judge(folder, detector, network) for folder in folders]
 
 
-def _judge(folder: Path, finder: FaceFinder, network: LivenessNetwork) -> Tally:
+def _judge(folder: Path, detector: Detector, network: LivenessNetwork) -> Tally:
     tally = Tally()
     paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES and path.is_file())
     for path in tqdm(paths, desc=folder.name, disable=None, leave=False):
         pixels = read_sample(path).pixels
         try:
-            face = finder.nearest(pixels)
+            picture = working_picture(pixels)
+            face = nearest_detection(detector, picture)
         except Unusable:
             tally.faceless += 1
             continue
         tally.faces += 1
         tally.grey += is_grey(pixels)
-        tally.passed += network.passes(face)
+        tally.passed += network.passes(picture, face.box)
     if not tally.faces:
         raise DoorvaultError(f"{folder} holds no picture with a face")
     return tally
