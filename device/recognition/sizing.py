@@ -22,7 +22,7 @@ PIN_BITS = 8  # all that a PIN is credited with, as people choose them badly
 ALLOWANCE = 2.0  # bits for each finger, by which the benchmark's better-trained thief usually beats the estimate
 PAIR_BITS = 0.047  # the least that each two points are taken to give away, as a low estimate is often a wrong one
 MARGIN = 1.2  # times the floor: the least estimate that is accepted, as on some vaults he does much better still
-STRICT_LEAST, STRICT_WANTED = 70, 78  # the same for the strict profile's floor of 64, and the estimate that it aims at
+STRICT_LEAST, STRICT_WANTED = 70, 82  # the same for the strict profile's floor of 64, and the estimate that it aims at
 MOST_BITS = 58
 MOST_HIDDEN = 0.7  # of a word's symbols. An owner could too seldom supply more.
 

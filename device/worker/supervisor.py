@@ -78,17 +78,28 @@ class Supervisor:
             time.sleep(pause)
 
     def _start(self) -> None:
-        self._connection, theirs = socket.socketpair()
-        with theirs:
-            command = [sys.executable, "-P", "-m", "device.worker.main", str(theirs.fileno())]
-            self.process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL)
-        self._load()
+        self._spawn()
+        if self._worker.load(self._options):
+            # Compiling leaves about 130 MB in a process for good. The next worker finds the kernels in the cache.
+            self._kill()
+            self._spawn()
+            self._worker.load(self._options)
+        self._put_everyone()
         self.ready = True
         self._events.alarm("recognition", None)
         self._events.note(Kind.READY)
 
+    def _spawn(self) -> None:
+        self._connection, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-P", "-m", "device.worker.main", str(theirs.fileno())]
+            self.process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL)
+
     def _load(self) -> None:
         self._worker.load(self._options)
+        self._put_everyone()
+
+    def _put_everyone(self) -> None:
         for person in {*self._store.people.enrolled(), *self._unreadable}:
             self._put(person)
 
@@ -108,11 +119,14 @@ class Supervisor:
                 del job, future  # They hold images.
         raise DoorvaultError("the worker died")
 
-    def _stop(self, cause: DoorvaultError) -> None:
+    def _kill(self) -> None:
         if self.process:
             self.process.kill()
             self.process.wait()
             self._connection.close()
+
+    def _stop(self, cause: DoorvaultError) -> None:
+        self._kill()
         while not self._jobs.empty():
             self._jobs.get()[1].set_exception(cause)
 

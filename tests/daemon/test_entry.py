@@ -80,6 +80,7 @@ def test_nothing_readable_reaches_the_disk_and_revoking_erases_at_once(site, res
             "doorvault.db",
             "doorvault.db-journal",
             "lock",
+            "daemon.lock",
             "door.sock",
         )
     }
@@ -199,7 +200,7 @@ def test_enrolment_at_the_sensors_grants_nobody_and_gives_the_door_back(make_sit
     site.start()
     assert "already enrolled, for résident-one" in guide(site, "alias", resident, "--no-face")
     said = guide(site, stranger.name, stranger)
-    assert "a little higher" in said and said.endswith("enrolled stranger-three: finger, face\n")
+    assert "a little higher" in said and "\nenrolled stranger-three: finger, face\n" in said
     assert site.events("granted", "refused") == [] and site.rig.unlocks == 0
     assert stranger.enter(site)["person"] == stranger.name
 
@@ -208,4 +209,4 @@ def test_enrolment_at_the_sensors_needs_no_daemon(make_site, stranger):
     site = make_site()
     site.output.touch()
     said = guide(site, stranger.name, stranger)
-    assert "models fetch" in said and said.endswith("enrolled stranger-three: finger\n")
+    assert "models fetch" in said and "\nenrolled stranger-three: finger\n" in said

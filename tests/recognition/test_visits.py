@@ -197,3 +197,13 @@ def test_a_template_moved_from_another_record_lets_nobody_in(cast):
     moved = replace(ours.parts["finger"], sealed=theirs.parts["finger"].sealed)
     door.add("p2", replace(ours, parts={"finger": moved}).pack())
     assert attend(door, [cast.touch(2)], None).outcome is Outcome.REJECT
+
+
+def test_the_shortlist_grows_with_the_door_but_not_for_a_partial_image(cast, monkeypatch):
+    door, asked = cast.door(), []
+    monkeypatch.setattr(door.gallery, "fingers", 10_000)
+    monkeypatch.setattr(door.gallery.index, "rank", lambda touch, most: asked.append(most) or [])
+    attempt = door.attempt()
+    attempt.offer("finger", cast.touch(2), partial=True)
+    attempt.offer("finger", cast.touch(2))
+    assert asked == [16, 80]

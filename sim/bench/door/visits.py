@@ -29,7 +29,6 @@ from sim.bench.door import guided
 from sim.bench.fusion import shipped_policy as calibration
 from sim.synthetic.portraits import models_dir
 
-RESIDENTS = 40
 FAR = 1e-5
 RECENT_TEMPLATES = 2  # a finger's and a face's; each halves the rate that a comparison is allowed
 
@@ -78,14 +77,22 @@ class Tally:
 
 
 def report(
-    data: Path | None, sizes: Sequence[int], kept: Path | None, dpi: float | None, sample: int | None = None
+    data: Path | None,
+    sizes: Sequence[int],
+    kept: Path | None,
+    dpi: float | None,
+    sample: int | None = None,
+    strangers: int | None = None,
 ) -> Iterator[str]:
-    """With a `sample`, only that many of each set's people visit. The door still holds as many people."""
+    """With a `sample`, only that many of each set's people visit. The door still holds as many people.
+
+    With `strangers`, only that many of them also come as strangers, whose visits take much the longest.
+    """
     sensors, faces, traits = guided.sensors(data, dpi), read_faces(data), load_traits(models_dir())
     subjects = [Subject("", [traits["face"].extract(picture) for picture in pictures]) for pictures in faces]
     generated = crowd.records(max(sizes), [subject.pictures[0] for subject in subjects], traits, kept)
     people = {sensor.name: pair(sensor.subjects, faces)[:sample] for sensor in sensors}
-    enrolments = {sensor.name: _enrol(traits, sensor, people[sensor.name][:RESIDENTS]) for sensor in sensors}
+    enrolments = {sensor.name: _enrol(traits, sensor, people[sensor.name][: max(sizes)]) for sensor in sensors}
     header = ["Set", "Real people", "Enrolled from three touches", "Guided", "Touches taken, median", "Most"]
     yield table(header, [row for _, row in enrolments.values()])
 
@@ -96,11 +103,11 @@ def report(
             door, residents = Door(traits, policies), dict(list(enrolled.items())[:size])
             for person, record in [*((r.name, r.record) for r in residents.values()), *generated][:size]:
                 door.add(person, record)
-            tallies.append(visit_all(door, people[name], residents, f"{name}, {size:,} people"))
+            tallies.append(visit_all(door, people[name], residents, f"{name}, {size:,} people", strangers))
             rows.append([name, f"{size:,}", *_cells(tallies[-1])])
     header = ["Set", "People", "Visits", "Granted", "Finger alone", "Second touch too", "Median look"]
     yield table([*header, "Wrong person", "Strangers let in"], rows)
-    yield _false_accepts(tallies, sensors, sample)
+    yield _false_accepts(tallies, sensors, min(filter(None, [sample, strangers]), default=None))
 
 
 def cross_fitted(subjects: Sequence[Subject], size: int) -> list[Policy]:
@@ -123,12 +130,18 @@ def cross_fitted(subjects: Sequence[Subject], size: int) -> list[Policy]:
     return policies
 
 
-def visit_all(door: Door, people: Sequence[Person], residents: dict[int, guided.Resident], doing: str) -> Tally:
+def visit_all(
+    door: Door,
+    people: Sequence[Person],
+    residents: dict[int, guided.Resident],
+    doing: str,
+    strangers: int | None = None,
+) -> Tally:
     """Owners come first, so that strangers meet records that have been updated."""
     tally = Tally()
     for number, resident in sets.progress(residents.items(), f"{doing}: owners"):
         _as_owner(door, number, resident, tally)
-    for number, person in enumerate(sets.progress(people, f"{doing}: strangers")):
+    for number, person in enumerate(sets.progress(people[:strangers], f"{doing}: strangers")):
         if others := [other for other in residents if other != number]:
             victim = others[number % len(others)]
             _as_stranger(door, person, victim, people[victim], tally)
