@@ -181,7 +181,7 @@ class Attempt:
         held = [slot for slot in self.traits.auxiliary if self._gallery.can_read(record, slot)]
         absent = dict.fromkeys([*self._answered(touches), *self.traits.auxiliary.keys() - held], Absent.UNAVAILABLE)
         # Each recent template doubles the ways for a stranger to match, and so halves the rate that each may have.
-        ways = 2 ** sum(bool(record.open_part(slot, scored.opened.key).recent) for slot in record.parts)
+        ways = 2 ** sum(bool(part.recent) for part in scored.opened.parts.values())
         if rule := self._rules.select(self._rate() / ways, self.traits.primary_slots, held):
             return rule.walk(absent | {name: match.best for name, match in matches.items()})
         if rule := self._rules.select(self._rate(), self.traits.primary_slots, held):
@@ -259,6 +259,7 @@ class Attempt:
             secret=secrets.secret,
             opened_digest=scored.opened.record.digest,
             record=record.pack(),
+            vault_bits=record.bits,
             scores={name: round(float(match.enrolled), 3) for name, match in matches.items()},
             card=(secrets.card[0], secrets.card[1]) if secrets.card else None,
         )

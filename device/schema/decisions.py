@@ -136,6 +136,8 @@ class Verdict(Secret):
     """The digest of the record that was opened, by which a record that has changed since can be told."""
     record: bytes | None = None
     """The record with this visit's digests and templates sealed in, to be stored if the person is let in."""
+    vault_bits: int | None = None
+    """The estimated strength of that record's vault. A polynomial vault has no estimate."""
     secret: bytes | None = Field(default=None, exclude=True)
     """The person's secret. It is left out when the verdict is sent to another process."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from device.access import rules
-from device.recognition.record import Record, digest_of
+from device.recognition.record import digest_of
 from device.schema.decisions import Reason, Verdict
 from device.site.door.replica import Replica
 from device.store.keys.derived import Damaged
@@ -30,8 +30,8 @@ def authorise(
     if person.visit:
         store.people.count_use(person.id)
     if verdict and verdict.record:
-        if person.old_vault and (bits := Record.unpack(verdict.record).bits):
-            _store_upgrade(store, person.changed(vault_bits=bits), verdict.record)
+        if person.old_vault and verdict.vault_bits:
+            _store_upgrade(store, person.changed(vault_bits=verdict.vault_bits), verdict.record)
         else:
             store.people.update_record(person.id, verdict.record)
     return None

@@ -10,10 +10,12 @@ from device.hardening import harden_child
 from device.rpc import codec
 from device.rpc.operations import Caller, dispatcher
 from device.worker.engine import Engine
+from device.worker.memory import keep_out_scipy
 
 
 def main() -> None:
     harden_child()
+    keep_out_scipy()
     logging.basicConfig(format="worker: %(message)s")
     codec.serve(socket.socket(fileno=int(sys.argv[1])), dispatcher(Engine(), Caller()))
 
