@@ -9,6 +9,11 @@ from device.errors import DoorvaultError
 LONGEST = 120
 JOINERS = "\u200c\u200d"
 """Invisible, but part of the spelling in Persian and the Indic scripts."""
+UNMARKED = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ħ": "h", "ı": "i", "ŧ": "t", "æ": "ae", "œ": "oe", "þ": "th"}  # noqa: RUF001
+    | dict.fromkeys("'`´‘’ʼʻ", "")  # noqa: RUF001
+)
+"""The letters that Unicode does not split into a base and an accent, and the forms of the apostrophe."""
 
 
 def clean(name: str, what: str = "name") -> str:
@@ -29,10 +34,11 @@ def key(name: str) -> str:
 
 
 def bare(text: str) -> str:
-    """The text without case or accents, for searching."""
+    """The text without case, accents or apostrophes, for searching."""
     if text.isascii():
-        return text.lower()
-    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+        return text.lower().replace("'", "").replace("`", "")
+    split = unicodedata.normalize("NFKD", text.casefold().translate(UNMARKED))
+    return "".join(c for c in split if not unicodedata.combining(c)).translate(UNMARKED)
 
 
 def plain(text: str) -> str:

@@ -36,6 +36,14 @@ class Mode:
 
 
 @dataclass(frozen=True)
+class Timings:
+    """New lengths, in seconds, for the pulses and the openings that begin from now on."""
+
+    pulse: float
+    held_open: float
+
+
+@dataclass(frozen=True)
 class Contacts:
     """The state of every input. One that is not wired is False."""
 
@@ -73,7 +81,7 @@ class Note:
     kind: Kind
 
 
-DoorEvent = Grant | Mode | Contacts | Tick
+DoorEvent = Grant | Mode | Timings | Contacts | Tick
 DoorCommand = Strike | Alarm | Note
 
 CAUSES = {
@@ -120,6 +128,8 @@ class Door:
         match event:
             case Grant(despite_lockdown) if not self.barred and (despite_lockdown or not self.lockdown):
                 self._entry_ends = now + self._pulse
+            case Timings(pulse, held_open):
+                self._pulse, self._held_open = pulse, held_open
             case Mode(hold, lockdown):
                 if lockdown and not self.lockdown:
                     self._entry_ends = -math.inf

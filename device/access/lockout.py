@@ -14,10 +14,13 @@ class Lockout:
 
     def __init__(self, *, after: int, delay: float, failures: int, now: float) -> None:
         """`failures` is the count kept from before a restart. Its delay starts afresh: the clock may not have run."""
-        self._after = after
-        self._delay = delay
+        self.set_limits(after, delay)
         self._ends = now + delay
         self.failures = failures
+
+    def set_limits(self, after: int, delay: float) -> None:
+        """A delay that is running keeps its end."""
+        self._after, self._delay = after, delay
         self.strictness = max(100.0, 10 * delay)
 
     def wait(self, now: float) -> float:

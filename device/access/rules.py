@@ -73,6 +73,12 @@ class Hold:
             return now.uptime < self.uptime
         return bool(now.source and now.time and self.time and now.time < self.time)
 
+    def ends(self, now: Moment) -> float | None:
+        """The time at which it ends, if the time is known."""
+        if not (now.source and now.time):
+            return None
+        return now.time + self.uptime - now.uptime if now.boot == self.boot else self.time
+
 
 @dataclass(frozen=True)
 class Rules:

@@ -15,6 +15,7 @@ from device.backup.create import MEMORY, backup_turn, backups_in, current_ledger
 from device.backup.format import Reader
 from device.backup.ledger import Ledger
 from device.backup.plan import NO_PLAN, Plan
+from device.backup.present import is_another_door, keep_moves, losses, lost, read_present
 from device.errors import DoorvaultError
 from device.files import sync_folder
 from device.rpc.client import lock_or_dial
@@ -109,6 +110,7 @@ def _build(
     known = combine(own, list(beside.values()), last_numbered, _current(current, keys, warnings))
     save_key(stage.key, manifest["key"], key_source)
     settings_kept, settings_warnings = place_settings(stage, current, manifest["files"], known.later, live=live)
+    present = read_present(current)
     with closing(Store(stage, writable=True)) as store:
         try:
             store.audit.verify()
@@ -116,8 +118,16 @@ def _build(
             warnings.append(f"the log was already damaged when it was backed up: {broken}")
         with store.transaction():
             carried = carry(store, known)
+            if present and not is_another_door(store, present):
+                carried.kept += keep_moves(store, present)
             store.audit.append(Kind.RESTORED, None, actor.changed(made=own.at, revocations_unknown=known.gaps))
         people, clock = len(store.people.everyone()), Timekeeper(store, time_zone(stage, current))
+        compared = present and {
+            "other_door": is_another_door(store, present),
+            "ends_lockdown": present.rules.lockdown and not store.rules.read().lockdown,
+            "lost": lost(store, present),
+            "losses": losses(store, present),
+        }
     warnings += carried.warnings + settings_warnings
     _place_plan(stage, current, Plan(*manifest["plan"]), keys, warnings)
     return RestoreReport(
@@ -128,7 +138,7 @@ def _build(
         kept=carried.kept + settings_kept,
         unknown=[(clock.local(start), clock.local(end)) for start, end in known.gaps],
         warnings=list(dict.fromkeys(warnings)),
-    )
+    ).changed(**compared or {})
 
 
 def _beside(backup: Path, keys: Keys, warnings: list[str]) -> dict[Path, Ledger]:

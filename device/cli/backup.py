@@ -72,6 +72,12 @@ def restore(path: Path, replace: bool, check: bool, key_source: str | None) -> N
 
     people = "1 person" if done.people == 1 else f"{done.people} people"
     say(f"{'would restore' if check else 'restored'} {people} from {path.name}, made {when(done.made)}")
+    if done.other_door:
+        say("this backup was made by another door")
+    if done.ends_lockdown:
+        say("the restore ends the lockdown")
+    for line in [*(f"{name} is not in the backup, and loses all access" for name in done.lost), *done.losses]:
+        say(line)
     for name in done.revoked:
         say(f"{name} was revoked since, and stays revoked")
     for name in done.restricted:

@@ -17,6 +17,7 @@ from device.names import plain
 from device.schema.events import Event, LogQuery
 from device.service import log_follower
 from device.service.log_csv import attendance_lines, csv_lines
+from device.service.log_follower import read_events
 from device.service.service import Service
 
 FOLLOW_SECONDS = 0.5
@@ -84,12 +85,6 @@ def verify(door_name: str | None) -> None:
     with service(write=False) as door:
         chain = door.site.verify_log(door_name) if door_name else door.log.verify()
     say(f"the log is intact: {chain.last - chain.first + 1} events, up to {chain.last} ({chain.link[:16]})")
-
-
-def read_events(door: Service, query: LogQuery) -> Iterator[Event]:
-    while page := door.log.read(query):
-        yield from page
-        query = query.changed(after=page[-1].seq)
 
 
 def _follow(query: LogQuery) -> Iterator[Event]:

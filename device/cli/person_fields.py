@@ -11,11 +11,10 @@ import click
 
 from device.cli.common import person_named, service, state_option
 from device.cli.fobs import fob_line
-from device.cli.log import read_events
 from device.command_line import say, tell
 from device.errors import DoorvaultError
-from device.schema.events import LogQuery
 from device.schema.people import PersonChanges, PersonInfo
+from device.service.disclosure import disclosure
 from device.service.enrolment.traits import TRAITS
 
 OPTIONS = {
@@ -144,11 +143,7 @@ def _one_fob(person: PersonInfo, ending: str) -> str:
 def disclose(name: str) -> None:
     """Print all that is held about a person, as JSON that they can be given."""
     with service(write=True) as door:
-        held = door.people.disclose(person_named(door, name).id)
-        shown: dict[str, Any] = held.as_json() | {"added": door.log.local_time(held.added)}
-        if held.consent:
-            shown["consent"]["time"] = door.log.local_time(held.consent.time)
-        shown["events"] = [event.as_json() for event in read_events(door, LogQuery(person_id=held.id))]
+        shown = disclosure(door, person_named(door, name).id)
     click.echo(json.dumps(shown, ensure_ascii=False, indent=2))
 
 

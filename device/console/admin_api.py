@@ -13,6 +13,7 @@ from device.console.guards import require_password
 from device.console.operation import Seen, note_changes, operation
 from device.rpc.operations import AccountRole
 from device.schema.tokens import Job
+from device.settings.tunable import Tunable
 
 Blank = Literal[""] | None
 """A choice that was left open."""
@@ -64,14 +65,14 @@ def revoke_token(token_id: str) -> None:
 
 
 @operation("GET /settings", "owner")
-def settings() -> tuning.Tunable:
+def settings() -> Tunable:
     """The settings that can be changed in the console, as they are in the file."""
     return tuning.read(console().folder)
 
 
-@operation("PATCH /settings", "owner", "Saved. The door takes them up when it restarts.", more=tuning.Tunable)
-def change_settings(seen: Seen = None, **changes: float | None) -> tuning.Tunable:
-    """Change settings, from the daemon's next start. What is left out stays."""
+@operation("PATCH /settings", "owner", "Saved.", more=Tunable)
+def change_settings(seen: Seen = None, **changes: float | None) -> Tunable:
+    """Change settings, at once; but `false_accept_rate` and `demand_face` wait for a restart. Omitted ones stay."""
     note_changes(seen, lambda: settings().as_json())
     return tuning.change(console().folder, door(), changes, seen)
 

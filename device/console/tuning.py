@@ -1,4 +1,4 @@
-"""The settings that the console may change. Wiring is not among them: a wrong pin can leave the door unlocked."""
+"""Reads and changes the tunable settings in the settings file."""
 
 from __future__ import annotations
 
@@ -8,42 +8,28 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import tomlkit
-from pydantic import ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from device.errors import DoorvaultError
 from device.files import write_private
 from device.schema.events import Kind
-from device.schema.message import Message, Seen
+from device.schema.message import Seen
 from device.service.conflicts import Stricter, merge
 from device.settings import Settings, read_settings
+from device.settings.tunable import SECTIONS, Tunable, tunable
 from device.store.folder import Folder
 
 if TYPE_CHECKING:
     from device.service.service import Service
 
 
-class Tunable(Message):
-    """The settings that the console can change."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    false_accept_rate: float | None = None
-    demand_face: float | None = None
-    unlock_seconds: float | None = None
-    held_open_seconds: float | None = None
-    failures: int | None = None
-    seconds: float | None = None
-
-
-SECTIONS = dict(zip(Tunable.model_fields, ["recognition"] * 2 + ["door"] * 2 + ["lockout"] * 2, strict=True))
 STRICTER: Stricter = dict.fromkeys(SECTIONS, operator.lt) | dict.fromkeys(("demand_face", "seconds"), operator.gt)
 
 _changing = threading.Lock()
 
 
 def read(folder: Folder) -> Tunable:
-    settings = read_settings(folder.settings)
-    return Tunable(**{name: getattr(getattr(settings, section), name) for name, section in SECTIONS.items()})
+    return tunable(read_settings(folder.settings))
 
 
 def change(folder: Folder, door: Service, wanted: Mapping[str, float | None], seen: Seen | None = None) -> Tunable:
@@ -52,6 +38,7 @@ def change(folder: Folder, door: Service, wanted: Mapping[str, float | None], se
         present = read(folder).as_json()
         given = {name: value for name, value in wanted.items() if value is not None}
         _write(folder, door, present, merge(given, seen or {}, present, STRICTER))
+        door.lock.apply_settings()
         return read(folder)
 
 

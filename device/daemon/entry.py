@@ -65,8 +65,8 @@ class EntrySystem:
 
             self._panel = PanelHost(self._store, events, lock, lambda: self._visits.rest()).link(settings.panel)
         clock = Timekeeper(self._store, settings.door.time_zone)
-        self._scheduler = ModeScheduler(self._store, events, lock, clock, settings, self._status, self._panel)
         lockouts = Lockouts(self._store.database, settings.lockout, settings.traits)
+        self._scheduler = ModeScheduler(self._store, events, lock, clock, settings, self._status, self._panel, lockouts)
         self._admission = Admission(
             self._store, events, lock, self._worker, clock, lockouts, self._panel, settings.door.fob_needs_pin
         )

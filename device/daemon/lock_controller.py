@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 
 from device.access.buzzer import Beeps, Buzzer, Sound
-from device.access.door import Alarm, Contacts, Door, DoorEvent, Grant, Mode, Note, Strike, Tick
+from device.access.door import Alarm, Contacts, Door, DoorEvent, Grant, Mode, Note, Strike, Tick, Timings
 from device.daemon.event_writer import EventWriter
 from device.schema.events import Kind
 from device.settings import Settings
@@ -31,7 +31,7 @@ class LockController:
         self._events = events
         self._buzzer = Buzzer()
         self._sounding = False
-        self._inbox: queue.SimpleQueue[Grant | Mode | Sound | Beeps] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[Grant | Mode | Timings | Sound | Beeps] = queue.SimpleQueue()
         self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._running = True
         self._rung_at = -math.inf
@@ -43,7 +43,7 @@ class LockController:
         )
         self._step(Contacts(**{field: pins.get(name) for name, field in FIELDS.items()}))
 
-    def post(self, message: Grant | Mode | Sound | Beeps) -> None:
+    def post(self, message: Grant | Mode | Timings | Sound | Beeps) -> None:
         self._inbox.put(message)
         os.eventfd_write(self._bell, 1)
 

@@ -23,6 +23,11 @@ class Lockouts:
         self._by_fact: dict[str, Lockout] = {}
         self._by_trait = {trait: self._stored(_fact(trait)) for trait in (FINGER, *traits)}
 
+    def set_limits(self, limits: settings.Lockout) -> None:
+        self._limits = limits
+        for lockout in self._by_fact.copy().values():
+            lockout.set_limits(limits.failures, limits.seconds)
+
     def wait(self, trait: str = FINGER) -> float:
         return self._by_trait[trait].wait(time.monotonic())
 

@@ -8,10 +8,11 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from device.access.door import Grant, Mode
+from device.access.door import Grant, Mode, Timings
 from device.access.rules import held_open
 from device.daemon.event_writer import EventWriter
 from device.daemon.lock_controller import LockController
+from device.daemon.lockouts import Lockouts
 from device.errors import DoorvaultError
 from device.schema.door import DaemonStatus
 from device.schema.events import EventDetail, Kind
@@ -47,7 +48,9 @@ class ModeScheduler:
         settings: Settings,
         status: Callable[[], DaemonStatus],
         panel: PanelLink | None,
+        lockouts: Lockouts,
     ) -> None:
+        self._lockouts = lockouts
         self._panel = panel
         self._store = store
         self._events = events
@@ -96,6 +99,11 @@ class ModeScheduler:
                 "systemd does not run this daemon, so nothing would start it again; restart it by hand"
             )
         threading.Timer(REPLY_SECONDS, self._lock.stop).start()
+
+    def retune(self, settings: Settings) -> None:
+        self.settings = settings
+        self._lock.post(Timings(settings.door.unlock_seconds, settings.door.held_open_seconds))
+        self._lockouts.set_limits(settings.lockout)
 
     def review(self, fault: str | None = None) -> None:
         # Under the database's mutex, so that no mode reaches the lock after a newer one.

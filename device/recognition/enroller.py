@@ -89,6 +89,20 @@ class Enroller:
             return isinstance(refusal, TooFewSamples)
         return False
 
+    def owners(self, touch: Sample) -> list[str]:
+        """Those who have already enrolled this finger, as far as one touch can show."""
+        features = self.traits.extract_for_enrolment(self.traits.primary, [touch])
+        return list(dict.fromkeys(_owners(self.gallery_of(self.traits.primary), features)))
+
+    def same_finger(self, touch: Sample, touches: Sequence[Sample]) -> bool | None:
+        """Whether the touch is of the finger that `touches` show. None if they are too poor to tell."""
+        traits = self.traits
+        try:
+            template = _enrol(traits, traits.primary, traits.extract_for_enrolment(traits.primary, touches)).template
+        except Unusable:
+            return None
+        return _matches(traits, traits.extract(traits.primary, touch), template)
+
     def _takes_duress(self, given: Mapping[str, object]) -> bool:
         if DURESS in given and (SECOND_FINGER in given or self.strict):
             raise Unusable("a duress finger takes the second finger's place, and so cannot go with one")

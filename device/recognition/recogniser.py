@@ -59,6 +59,12 @@ class Recogniser:
         """Whether a finger needs more touches than these, to join up or to reach the floor for a vault's strength."""
         return Enroller(self.traits, self.gallery_of, self.strict).needs_more(touches, pin)
 
+    def owners(self, touch: Sample) -> list[str]:
+        return Enroller(self.traits, self.gallery_of, self.strict).owners(touch)
+
+    def same_finger(self, touch: Sample, touches: Sequence[Sample]) -> bool | None:
+        return Enroller(self.traits, self.gallery_of, self.strict).same_finger(touch, touches)
+
     def enrol(
         self,
         person: str,

@@ -52,6 +52,12 @@ class LockMode(Message):
     lockdown: bool
     held_open: str | None
     """Why the door stands unlocked, if it does."""
+    hold_ends: str | None = None
+    """When an administrator's hold ends. Null without one, and while the time is unknown."""
+    changed_by: str | None = None
+    """The account or Unix user who last began or ended a lockdown or a hold."""
+    site_lockdown: bool = False
+    """On a joined door: the lockdown is the whole site's, and is ended at the hub."""
     open_hours: str
     open_hours_state: OpenHoursState | None = None
     """Null outside the open hours."""
@@ -106,5 +112,12 @@ class RestoreReport(Message):
     unknown: list[tuple[str, str]]
     """The periods in which a revocation would have been missed."""
     warnings: list[str]
+    other_door: bool = False
+    """The backup was made by another door than the one that it replaces."""
+    ends_lockdown: bool = False
+    lost: list[str] = Field(default_factory=list)
+    """The names of those who are on the door now and not in the backup, and so lose all access."""
+    losses: list[str] = Field(default_factory=list)
+    """A sentence for each person who stays, but loses a finger, a fob, a code, a group or some of their dates."""
     confirm: str | None = None
     """After a check of an upload: what the restore itself must be given."""

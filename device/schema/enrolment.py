@@ -85,6 +85,8 @@ class EnrolmentState(Message):
     """The next step should wait for the administrator."""
     taken: dict[str, list[SampleReport]] = Field(default_factory=dict)
     without_face: bool
+    skippable: bool = False
+    """The enrolment can go on without this stage's trait."""
     trial: Trial | None
     saved: SavedPerson | None
 

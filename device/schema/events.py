@@ -117,6 +117,7 @@ class Kind(StrEnum):
     ACCOUNT_SET_UP = "account-set-up", Topic.ACCOUNT
     ACCOUNT_ADDED = "account-added", Topic.ACCOUNT
     ACCOUNT_REMOVED = "account-removed", Topic.ACCOUNT
+    ROLE_CHANGED = "role-changed", Topic.ACCOUNT
     PASSWORD_CHANGED = "password-changed", Topic.ACCOUNT
     TOKEN_ISSUED = "token-issued", Topic.ACCOUNT
     TOKEN_REVOKED = "token-revoked", Topic.ACCOUNT

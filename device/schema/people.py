@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+from datetime import date, timedelta
+from typing import Literal
+
 from pydantic import ConfigDict, Field, JsonValue
 
 from device.schema.fobs import FobInfo
 from device.schema.message import Message
+
+PersonState = Literal["suspended", "ended", "ending-soon", "not-started", "no-way-in", "not-enrolled"]
+"""What may need an administrator's attention, the most pressing first."""
+PeopleOrder = Literal["name", "state", "ends", "added"]
+ENDING_SOON_DAYS = 30
 
 
 class Consent(Message):
@@ -43,6 +51,18 @@ class PersonInfo(Message):
     vault_bits: int | None = None
     strength: str | None = None
     """Their vault's estimated strength, in bits and in a sentence. An old vault and a palm's have no estimate."""
+
+    def states(self, today: str) -> list[PersonState]:
+        soon = (date.fromisoformat(today) + timedelta(ENDING_SOON_DAYS)).isoformat()
+        tests: dict[PersonState, object] = {
+            "suspended": self.suspended,
+            "ended": self.ends and self.ends < today,
+            "ending-soon": self.ends and today <= self.ends <= soon,
+            "not-started": self.starts and today < self.starts,
+            "no-way-in": not (self.traits or self.fob or self.code),
+            "not-enrolled": not (self.traits or self.visitor),
+        }
+        return [state for state, holds in tests.items() if holds]
 
 
 class PersonWithRevisions(PersonInfo):

@@ -54,6 +54,9 @@ class Doorway(Protocol):
 
     def restart(self) -> None: ...
 
+    def retune(self, settings: Settings) -> None:
+        """Puts these settings in force. They differ from the present ones only in the timings and the lockout."""
+
     def review(self, fault: str | None = None) -> None:
         """The rules have changed, or a `fault` of the store kept them from changing."""
 

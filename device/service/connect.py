@@ -111,5 +111,8 @@ class StoppedDoor:
     def restart(self) -> None:
         raise DoorvaultError("the daemon is not running")
 
+    def retune(self, settings: Settings) -> None:
+        self.settings = settings
+
     def review(self, fault: str | None = None) -> None:
         """The daemon reads the rules when it starts."""

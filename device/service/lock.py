@@ -17,6 +17,7 @@ from device.service.conflicts import conflict
 from device.service.joined_door import refuse_if_joined
 from device.service.rules import keyholder_names
 from device.settings import read_settings
+from device.settings.tunable import Tunable, tunable, with_timings
 from device.store.database import StoreFault
 from device.store.log_reader import Search
 from device.store.pending import Locking
@@ -45,7 +46,11 @@ class LockOperations(ServicePart):
             rules, change = self._store.rules.read(), Search(self._store.database, list(MODE_CHANGES)).latest()
         clock = self._door.clock
         now = clock.now()
+        ends = rules.hold.ends(now) if rules.hold and rules.hold.lasts(now) else None
         return LockMode(
+            hold_ends=clock.local(ends) if ends else None,
+            changed_by=(change.detail.account or change.detail.by) if change else None,
+            site_lockdown=rules.site_lockdown,
             lockdown=rules.lockdown,
             held_open=held_open(rules, now, clock.zone),
             open_hours=str(rules.open_hours),
@@ -136,6 +141,15 @@ class LockOperations(ServicePart):
         self._log(Kind.PAIRING)
         self._door.pair(key)
         self._caller.unfinished.append(self._door.end_pairing)
+
+    @operation("owner")
+    def settings_in_force(self) -> Tunable:
+        return tunable(self._door.settings)
+
+    @operation("owner")
+    def apply_settings(self) -> None:
+        """Takes the lock's timings and the lockout from the settings file. All else waits for a restart."""
+        self._door.retune(with_timings(self._door.settings, read_settings(self._store.folder.settings)))
 
     @operation("owner")
     def restart(self) -> None:

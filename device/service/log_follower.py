@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from device.errors import DoorvaultError
@@ -88,3 +89,10 @@ def _notice(kind: str, **detail: object) -> Event:
     """Tells of a break in the log. It is in no log itself, so its number is 0."""
     head = {"seq": 0, "time": "", "timestamp": time.time(), "kind": kind, "person": None, "person_id": None}
     return Event.model_validate(head | detail)
+
+
+def read_events(door: Service, query: LogQuery) -> Iterator[Event]:
+    """Every event that the query selects, in its order, read a page at a time."""
+    while page := door.log.read(query):
+        yield from page
+        query = query.changed(**{"before" if query.newest_first else "after": page[-1].seq})

@@ -12,7 +12,16 @@ from device.recognition.record import without
 from device.rpc.operations import operation
 from device.schema.events import Kind
 from device.schema.message import Seen
-from device.schema.people import Disclosure, PeoplePage, PersonChanges, PersonInfo, PersonWithRevisions, SavedPerson
+from device.schema.people import (
+    Disclosure,
+    PeopleOrder,
+    PeoplePage,
+    PersonChanges,
+    PersonInfo,
+    PersonState,
+    PersonWithRevisions,
+    SavedPerson,
+)
 from device.schema.samples import FINGER, FINGERS, primary_trait
 from device.service.base import ServicePart
 from device.service.codes import with_new_code
@@ -21,6 +30,7 @@ from device.service.erasure import erase
 from device.service.fobs import with_fob
 from device.service.joined_door import refuse_if_joined
 from device.service.newcomers import newcomer, similar_names, starting_groups
+from device.service.people_order import arranged
 from device.service.person_fields import describe, events_for, group_named, with_changes
 from device.service.revisions import require_unchanged, revisions
 from device.store.keys.derived import Damaged
@@ -36,7 +46,15 @@ class PeopleOperations(ServicePart):
     """Finds, adds, changes and erases people. `seen` is checked as device.service.conflicts describes."""
 
     @operation("viewer")
-    def find(self, text: str = "", group: str = "", offset: int = 0, limit: int | None = None) -> PeoplePage:
+    def find(
+        self,
+        text: str = "",
+        group: str = "",
+        offset: int = 0,
+        limit: int | None = None,
+        state: PersonState | None = None,
+        order: PeopleOrder = "name",
+    ) -> PeoplePage:
         """Those whose name or member number holds every word of `text`, whatever its case and accents."""
         found, groups = self._store.people.everyone(), self._store.rules.read().groups
         if group:
@@ -44,8 +62,16 @@ class PeopleOperations(ServicePart):
             found = [person for person in found if group_id in person.groups]
         for word in names.bare(text).split():
             found = [person for person in found if word in names.bare(f"{person.name} {person.member or ''}")]
+        if state or order != "name":
+            today, by_id = self.today(), {person.id: person for person in found}
+            found = [by_id[one.id] for one in arranged([describe(one, groups) for one in found], state, order, today)]
         shown = [describe(person, groups) for person in found[offset:][:limit]]
         return PeoplePage(total=len(found), people=shown, old_vaults=sum(person.old_vault for person in found))
+
+    @operation("viewer")
+    def today(self) -> str:
+        """The day by which people's dates are judged, in ISO form."""
+        return self._door.clock.local(self._door.clock.now().time or time.time())[:10]
 
     @operation("viewer")
     def named(self, name: str, member: str | None = None) -> PersonInfo | None:
@@ -184,11 +210,12 @@ class PeopleOperations(ServicePart):
         return merged
 
     def _apply(self, person: Person, changes: PersonChanges) -> PersonInfo:
-        person = with_changes(person, changes, self._store.rules.read().groups, self._caller)
-        self._store.people.save(person)
-        for kind, reason in events_for(changes):
+        refuse_if_joined(self._store)
+        changed = with_changes(person, changes, self._store.rules.read().groups, self._caller)
+        self._store.people.save(changed)
+        for kind, reason in events_for(changes, person, changed):
             self._log(kind, person.id, reason)
-        return self._describe(person)
+        return self._describe(changed)
 
     def _save(self, kind: str, person: Person) -> PersonInfo:
         self._store.people.save(person)

@@ -62,14 +62,16 @@ def with_changes(person: Person, changes: PersonChanges, groups: Groups, caller:
     return person
 
 
-def events_for(changes: PersonChanges) -> list[tuple[Kind, str | None]]:
+def events_for(changes: PersonChanges, before: Person, after: Person) -> list[tuple[Kind, str | None]]:
     """The kinds and reasons to log. A date or a member number would identify a revoked person, so none is given."""
     fields, events = changes.as_json(), list[tuple[Kind, str | None]]()
     if "suspended" in fields:
         events.append((Kind.SUSPENDED if fields.pop("suspended") else Kind.RESUMED, None))
     if "consent" in fields:
         events.append((Kind.CONSENT_GIVEN if fields.pop("consent") else Kind.CONSENT_ENDED, None))
-    return [*events, (Kind.AMENDED, ", ".join(fields))] if fields else events
+    amended = ["groups"] * (set(before.groups) != set(after.groups))
+    amended += [field for field in ("member", "starts", "ends") if getattr(before, field) != getattr(after, field)]
+    return [*events, (Kind.AMENDED, ", ".join(amended))] if amended else events
 
 
 def describe(person: Person, groups: Groups) -> PersonInfo:

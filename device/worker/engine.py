@@ -69,6 +69,14 @@ class Engine:
         return self.recogniser.needs_more(touches, pin)
 
     @operation("administrator")
+    def owners(self, touch: Sample) -> list[str]:
+        return self.recogniser.owners(touch)
+
+    @operation("administrator")
+    def same_finger(self, touch: Sample, touches: list[Sample]) -> bool | None:
+        return self.recogniser.same_finger(touch, touches)
+
+    @operation("administrator")
     def enrol(
         self, person: str, samples: dict[str, list[Sample]], options: RecordOptions, proof: int | None
     ) -> NewRecord:

@@ -32,7 +32,7 @@ def operations(**parts):
 
 
 VIEWER = operations(
-    people="find named get starting_groups",
+    people="find named get starting_groups today",
     fobs="format warnings",
     visitors="all",
     rules="groups holidays",
@@ -43,7 +43,7 @@ VIEWER = operations(
 )
 ENROLLER = VIEWER | operations(
     people="add amend rename issue_code issue_fob withdraw",
-    enrolment="from_samples begin state step end preview",
+    enrolment="from_samples begin state step skip end preview",
     fobs="presented issue_presented withdraw_one set_pin",
     visitors="add",
     lock="unlock acknowledge lock_now",

@@ -56,6 +56,9 @@ class Parts:
     def coverage(self, touches):
         return {}
 
+    def owners(self, touch):
+        return []
+
     def needs_more(self, touches, pin):
         return len(touches) < self.enough
 

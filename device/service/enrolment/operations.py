@@ -41,6 +41,11 @@ class EnrolmentOperations(ServicePart):
         return self.state()
 
     @operation("enroller")
+    def skip(self, stage: str) -> EnrolmentState:
+        self._current().skip(stage)
+        return self.state()
+
+    @operation("enroller")
     def end(self, token: str) -> None:
         """Ends the session, also from another connection while a step is waiting for a touch."""
         self._host.sensors.end(token)

@@ -16,6 +16,7 @@ FIRST_TOUCH = {
 STAGE_PROMPTS = {
     "save": "Making the vault…",
     "trial": "Saved. Now try it, as at any visit. The door stays locked.",
+    "trial new": "Saved. Now try the new finger, as at any visit. The door stays locked.",
     "trial again": "Once more: with the other finger at a strict door, else the same.",
     "trial missed": "Saved, but not recognised at the trial.",
     "done": "Enrolled, and recognised at the trial.",

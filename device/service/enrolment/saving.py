@@ -75,6 +75,11 @@ class EnrolmentSaver(ServicePart):
             self._recognition.refresh(person.id)
         return saved
 
+    def check_proof(self, request: EnrolmentRequest, samples: Samples) -> None:
+        """Refuses at once if the proof does not open the present record. Saving opens the record again."""
+        with self._proof(request, self._subject(request), samples):
+            pass
+
     def _check_site(self, person: Person, request: EnrolmentRequest) -> None:
         """A joined door enrols only if it is marked for that, and only while it is in step with its hub."""
         if not self._store.site.membership():
@@ -129,7 +134,7 @@ class EnrolmentSaver(ServicePart):
             self._store.people.set_record(person.id, packed)
             detail = EventDetail(traits=tuple(traits), replaced=bool(current.traits))
             self._store.audit.append(Kind.ENROLLED, person.id, self._signed(detail))
-            for kind, reason in events_for(request.changes):
+            for kind, reason in events_for(request.changes, enrolled, person):
                 self._store.audit.append(kind, person.id, self._signed(EventDetail(reason=reason) if reason else None))
             if self._store.site.membership():
                 Replica(self._store).offer_enrolment(person.id)

@@ -11,7 +11,7 @@ from device.schema.decisions import TOUCHES, AttemptOptions, Outcome, in_words
 from device.schema.enrolment import Enrollee, EnrolmentRequest, EnrolmentState, SampleReport, Trial
 from device.schema.events import Kind
 from device.schema.people import SavedPerson
-from device.schema.samples import DURESS, FACE, FINGERS, PROOF, SECOND_FINGER, Sample, primary_trait
+from device.schema.samples import DURESS, FACE, FINGER, FINGERS, PROOF, SECOND_FINGER, Sample, primary_trait
 from device.service.base import Host, ServicePart
 from device.service.enrolment.prompts import STAGE_PROMPTS, prompt
 from device.service.enrolment.saving import EnrolmentSaver, Samples
@@ -39,6 +39,8 @@ class EnrolmentSession(ServicePart):
         self._enrollee, self._options = self._saver.check(request, traits)
         self._primary = primary_trait(self._enrollee.traits)
         self._samples: Samples = {}
+        self._new_finger: list[Sample] = []
+        """The touches of a finger that was added to a record. The trial must be made with that finger."""
         self._reports: dict[str, list[SampleReport]] = {}
         self._advice: str | None = None
         self._trial: Trial | None = None
@@ -48,6 +50,7 @@ class EnrolmentSession(ServicePart):
         self._log(Kind.ENROLLING)
         self.lease = host.sensors.begin()
         self.lease.cleanup.callback(self._samples.clear)
+        self.lease.cleanup.callback(self._new_finger.clear)
         caller.unfinished.append(self.end)
         try:
             self._without_face = FACE in traits and FACE not in self.lease.traits
@@ -72,6 +75,7 @@ class EnrolmentSession(ServicePart):
             paused=self._paused,
             taken=self._reports,
             without_face=self._without_face,
+            skippable=self._skippable(),
             trial=self._trial,
             saved=self._saved,
         )
@@ -88,10 +92,22 @@ class EnrolmentSession(ServicePart):
         except DoorvaultError as error:
             # After a pause nothing goes on by itself, so an enrolment that was walked away from runs out.
             self._misses += 1
-            self._advice, self._failed = str(error), self.stage == "save"
+            self._advice, self._failed = str(error), self._failed or self.stage == "save"
             self._paused = self._misses >= MOST_MISSES or not isinstance(error, Unusable)
         if self.stage in ("done", "failed"):
             self.end()
+
+    def skip(self, stage: str) -> None:
+        """Goes on without this stage's trait, and keeps all other samples. A stage that has passed is left alone."""
+        if stage != self.stage:
+            return
+        if not self._skippable():
+            raise DoorvaultError("the enrolment cannot go on without this step")
+        with self._host.sensors.step(self.lease.token):
+            self._stages.remove(stage)
+            self._samples.pop(stage, None)
+            self._reports.pop(stage, None)
+            self._advice, self._paused, self._misses = None, False, 0
 
     def end(self) -> None:
         self._host.sensors.end(self.lease.token)
@@ -111,6 +127,11 @@ class EnrolmentSession(ServicePart):
         order = (*FINGERS, DURESS, *TRAITS[len(FINGERS) :])
         return [*[PROOF] * self._request.keep, *(trait for trait in order if trait in wanted)]
 
+    def _skippable(self) -> bool:
+        """A face or an auxiliary trait can be left out, unless it is all that this enrolment takes."""
+        optional = self.stage in TRAITS and self.stage not in FINGERS and not about(self.stage).opens
+        return optional and any(stage in (*TRAITS, DURESS) and stage != self.stage for stage in self._stages)
+
     def _source(self, stage: str) -> str:
         """The trait whose sensor a stage uses."""
         return {PROOF: self._primary, DURESS: SECOND_FINGER}.get(stage, stage)
@@ -119,6 +140,8 @@ class EnrolmentSession(ServicePart):
         stage, engine = self.stage, self._recognition.engine
         sample = self.lease.sensors.capture(self._source(stage))
         quality, taken = engine.check(self._source(stage), sample), self._samples.setdefault(stage, [])
+        if stage in (*FINGERS, DURESS) and not taken:
+            self._refuse_known_finger(stage, sample)
         taken.append(sample)
         report = SampleReport.model_validate(quality | {"taken": len(taken), "needed": _needed(stage, sample)})
         if stage != PROOF and about(stage).source == "reader":
@@ -127,11 +150,38 @@ class EnrolmentSession(ServicePart):
                 report = report.changed(needed=len(taken) + 1)
             report = report.changed(needed=max(report.needed, len(taken)))
         self._reports.setdefault(stage, []).append(report)
+        if stage == PROOF and report.taken >= report.needed:
+            self._check_proof()
         self._position += report.taken >= report.needed
+
+    def _check_proof(self) -> None:
+        """A wrong finger or PIN ends the enrolment before the new samples are taken."""
+        try:
+            self._saver.check_proof(self._request, self._samples)
+        except DoorvaultError:
+            self._failed = True
+            raise
+
+    def _refuse_known_finger(self, stage: str, touch: Sample) -> None:
+        """Judges a finger's first touch. Saving checks again, with all of the touches."""
+        engine, person = self._recognition.engine, self._enrollee
+        owners = engine.owners(touch)
+        if other := next(filter(None, map(self._store.people.get, set(owners) - {person.id})), None):
+            raise Unusable(f"this finger is already enrolled, for {other.name}")
+        if stage == FINGER:
+            return
+        first = self._samples.get(FINGER)
+        only_kept_finger = self._request.keep and SECOND_FINGER not in person.traits and person.id in owners
+        if engine.same_finger(touch, first) if first else only_kept_finger:
+            raise Unusable("that is the same finger as the first: use another")
 
     def _save(self) -> None:
         self._saved = self._saver.save(self._request, self._samples)
         self._primary = primary_trait(self._saved.traits)
+        if self._request.keep:
+            self._new_finger += (
+                self._samples.get(SECOND_FINGER) or self._samples.get(DURESS) or self._samples.get(FINGER, [])
+            )
         self._samples.clear()
         self._position += 1
 
@@ -139,6 +189,9 @@ class EnrolmentSession(ServicePart):
         """The verdict goes to the administrator alone: nothing here leads to the strike."""
         assert self._saved
         touches = [*self._samples.pop(self._primary, []), self.lease.sensors.capture(self._primary)]
+        is_first, engine = len(touches) == 1, self._recognition.engine
+        if self._new_finger and is_first and engine.same_finger(touches[0], self._new_finger) is False:
+            raise Unusable("that touch does not match the new finger: touch with the new one, flat on the glass")
         sees_face = FACE in self.lease.traits and FACE in self._saved.traits
         source = RecordedSamples(
             {self._primary: touches, FACE: [self.lease.sensors.picture()] if sees_face else []}, self._primary
@@ -159,6 +212,8 @@ class EnrolmentSession(ServicePart):
     def _prompt(self) -> str:
         if self.stage == "trial" and self._trial:
             return STAGE_PROMPTS["trial again" if self._trial.outcome is Outcome.ASK else "trial missed"]
+        if self.stage == "trial" and self._new_finger:
+            return STAGE_PROMPTS["trial new"]
         return STAGE_PROMPTS.get(self.stage) or prompt(
             self.stage, len(self._reports.get(self.stage, ())), self._primary
         )
