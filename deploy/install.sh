@@ -2,6 +2,7 @@
 # Installs or upgrades doorvault from the source tree that holds this script. It is safe to run again.
 #
 #   install.sh                      install, or upgrade; a failed upgrade is rolled back
+#   install.sh --hub                the same, with what a site's hub needs; a new one gets settings without hardware
 #   install.sh --boot               only bring the boot settings into line with settings.toml
 #   install.sh --uninstall          remove the program, and keep people's data
 #   install.sh --uninstall --purge  remove the data too
@@ -21,10 +22,10 @@ UNIT_DIR=/etc/systemd/system
 WRAPPER=/usr/local/bin/doorvault
 LOGIN=/usr/local/bin/doorvault-login
 LOGINS=/etc/doorvault/logins
-ENABLED=(doorvault.service doorvault-console.service doorvault-links.service doorvault-links.path doorvault-backup.timer)
+ENABLED=(doorvault.service doorvault-console.service doorvault-{links,site}.{service,path} doorvault-backup.timer)
 UNITS=("${ENABLED[@]}" doorvault-backup.service)
 SHIPPED=(pyproject.toml README.md LICENSE device firmware_bridge sim deploy docs requirements)
-COMPANIONS=(doorvault-console.service doorvault-links.{path,service} doorvault-backup.timer doorvault-backup.service)
+COMPANIONS=(doorvault-console.service doorvault-{links,site}.{path,service} doorvault-backup.timer doorvault-backup.service)
 START_SECONDS=180
 
 # shellcheck source=deploy/boot.sh
@@ -61,9 +62,22 @@ install_packages() {
     fi
 }
 
+# Debian starts a server of its own on the same port. One that was installed before is somebody's, and is left alone.
+install_broker() {
+    if ! command -v nats-server >/dev/null; then
+        step "Installing nats-server"
+        apt-get update -qq
+        DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends nats-server
+        systemctl --quiet disable nats-server.service
+        if booted; then
+            systemctl stop nats-server.service
+        fi
+    fi
+}
+
 make_user() {
     local group groups=(dialout gpio input tss video)
-    for group in doorvault doorvault-links "${groups[@]}"; do
+    for group in doorvault doorvault-links doorvault-site "${groups[@]}"; do
         groupadd --force --system "$group"
     done
     id doorvault >/dev/null 2>&1 ||
@@ -224,7 +238,7 @@ roll_back() {
 resume() {
     if booted; then
         systemctl start doorvault-backup.timer
-        if_installed start doorvault-links.path
+        if_installed start doorvault-{links,site}.path
         if $was_active; then
             systemctl start doorvault.service
             systemctl start doorvault-console.service || echo "the console did not start; the door does not need it"
@@ -310,6 +324,22 @@ install_or_upgrade() {
     step "Installed. A new door starts at the next boot: first check $STATE/settings.toml (docs/guide/install.md)"
 }
 
+install_hub() {
+    local is_new=false
+    [ -f $STATE/settings.toml ] || is_new=true
+    install_broker
+    make_user
+    if $is_new; then
+        install -o doorvault -g doorvault -m 600 "$SOURCE/deploy/hub-settings.toml" $STATE/settings.toml
+    fi
+    install_or_upgrade
+    if booted; then
+        systemctl start doorvault-site.path
+        ! $is_new || systemctl start doorvault.service
+    fi
+    step "Now make the site: sudo doorvault site create --listen 0.0.0.0:4222 (docs/guide/site.md)"
+}
+
 uninstall() {
     if [ -f $UNIT_DIR/doorvault.service ]; then
         stop_door
@@ -331,6 +361,7 @@ uninstall() {
     if id doorvault >/dev/null 2>&1; then
         userdel doorvault
         groupdel doorvault-links 2>/dev/null || true
+        groupdel doorvault-site 2>/dev/null || true
     fi
     if [ -f $BOOT/config.txt ]; then
         remove_boot_block $BOOT
@@ -343,10 +374,11 @@ uninstall() {
 
 case "$*" in
 '') action=(install_or_upgrade) ;;
+--hub) action=(install_hub) ;;
 --boot) action=(configure_boot) ;;
 --uninstall) action=(uninstall keep) ;;
 '--uninstall --purge' | '--purge --uninstall') action=(uninstall purge) ;;
-*) fail "usage: install.sh [--boot | --uninstall [--purge]]" ;;
+*) fail "usage: install.sh [--hub | --boot | --uninstall [--purge]]" ;;
 esac
 [ "$(id -u)" = 0 ] || fail "run this with sudo"
 mkdir -p $HOME_DIR/releases

@@ -83,6 +83,18 @@ def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, sample:
 
 
 @bench.command()
+@click.option("--doors", type=click.IntRange(3, 1000), default=50, show_default=True)
+@click.option("--people", type=click.IntRange(110, 100_000), default=10_000, show_default=True)
+@click.option("--revocations", type=click.IntRange(1, 1000), default=100, show_default=True, help="For each figure.")
+@click.option("--cluster", is_flag=True, help="Use three NATS servers, and kill one.")
+def site(doors: int, people: int, revocations: int, cluster: bool) -> None:
+    """Time how a site's changes spread, with a process for each door. Needs nats-server."""
+    from sim.bench.site.report import report
+
+    _print(report(doors, people, revocations, cluster, tell))
+
+
+@bench.command()
 @data_option
 @click.option("--json", "as_json", is_flag=True, help="Print only the strengths, as a line of JSON for each row.")
 @click.option("--plot", type=OUTPUT, metavar="PLOT.png", help="Also plot how often vaults open against their strength.")

@@ -117,7 +117,8 @@ def _choose_presented(person: PersonInfo) -> str:
     if len(presented) > 1:
         tell(f"The door has seen {len(presented)} unknown fobs. Make sure that this is the right one.")
     for one in presented:
-        question = f"Issue the fob ending {one.ending}, which was held there {one.seconds_ago} s ago, to {person.name}?"
+        held = f"held {f'at {one.door}' if one.door else 'there'} {one.seconds_ago} s ago"
+        question = f"Issue the fob ending {one.ending}, which was {held}, to {person.name}?"
         if click.confirm(question, err=True):
             return one.id
     raise DoorvaultError("no fob was issued")
@@ -125,9 +126,10 @@ def _choose_presented(person: PersonInfo) -> str:
 
 def _await_presented() -> list[PresentedFob]:
     with service(write=False) as door:
-        if not door.lock.status().running:
+        has_other_doors = len(door.site.door_names()) > 1
+        if not (has_other_doors or door.lock.status().running):
             raise DoorvaultError("the daemon is not running, so the door's reader cannot be used")
-        if not door.lock.status().fob_reader:
+        if not (has_other_doors or door.lock.status().fob_reader):
             raise DoorvaultError("this door has no fob reader: set `fobs` in [keypad], or add [wiegand], and restart")
         tell("Hold the fob to the door's reader. The door will refuse it this once.")
         deadline = time.monotonic() + WAIT_SECONDS

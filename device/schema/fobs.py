@@ -36,3 +36,5 @@ class PresentedFob(Message):
     id: str
     ending: str
     seconds_ago: int
+    door: str | None = None
+    """On a hub, the other door at which it was held."""

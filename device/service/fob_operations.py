@@ -6,6 +6,7 @@ import secrets
 import time
 
 from device.access.claim import PIN_DIGITS, is_pin
+from device.access.unknown_fobs import UnknownFob
 from device.errors import DoorvaultError
 from device.rpc.operations import operation
 from device.schema.events import Kind
@@ -18,6 +19,7 @@ from device.service.fobs import with_fob
 from device.service.person_fields import describe
 from device.service.reader_warnings import WayIn, reader_warnings
 from device.service.revisions import require_unchanged
+from device.site.hub.hub import Hub
 from device.store.people import Person
 from device.store.rulebook import FOB_FORMAT
 
@@ -52,10 +54,9 @@ class FobOperations(ServicePart):
     @operation("enroller")
     def presented(self) -> list[PresentedFob]:
         """The newest first."""
-        now = time.monotonic()
         return [
-            PresentedFob(id=fob.id, ending=fob.number.ending, seconds_ago=round(now - fob.at))
-            for fob in self._host.unknown_fobs.recent(now)
+            PresentedFob(id=fob.id, ending=fob.number.ending, seconds_ago=round(time.monotonic() - fob.at), door=door)
+            for fob, door in self._unknown()
         ]
 
     @operation("enroller")
@@ -64,7 +65,7 @@ class FobOperations(ServicePart):
         unknown = self._host.unknown_fobs
         with self._store.transaction():
             require_unchanged(self._store, person := self._person(person_id), seen, "fob")
-            if not (fob := next((one for one in unknown.recent(time.monotonic()) if one.id == fob_id), None)):
+            if not (fob := next((one for one, _ in self._unknown() if one.id == fob_id), None)):
                 raise DoorvaultError("that fob was issued meanwhile, or was held to the reader too long ago")
             issued = self._save(Kind.FOB_ISSUED, with_fob(self._store, person, fob.number, replace=not add))
         unknown.issued(fob)
@@ -93,6 +94,18 @@ class FobOperations(ServicePart):
             pin = pin or f"{secrets.randbelow(10**RANDOM_PIN_DIGITS):0{RANDOM_PIN_DIGITS}}"
             self._save(Kind.FOB_PIN_ISSUED, person.changed(fob_pin=self._store.people.pin_digest(person.id, pin)))
         return pin
+
+    def _unknown(self) -> list[tuple[UnknownFob, str | None]]:
+        """The unknown fobs, newest first. On a hub, those that another door saw come with that door's name."""
+        now, hub, site = time.monotonic(), self._host.site.side, self._store.rules.fob_format()
+        seen: list[tuple[UnknownFob, str | None]] = [(fob, None) for fob in self._host.unknown_fobs.recent(now)]
+        for door in self._store.site.doors():
+            if isinstance(hub, Hub) and (conversation := hub.conversations.get(door.id)) and conversation.connected:
+                unissued = (
+                    one for one in conversation.unknown_fobs if not self._store.people.fob_holders(one.number, site)
+                )
+                seen += [(fob, door.name) for fob in unissued]
+        return sorted(seen, key=lambda one: -one[0].at)
 
     def _save(self, kind: Kind, person: Person) -> PersonInfo:
         self._store.people.save(person)

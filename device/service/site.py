@@ -5,6 +5,7 @@ import socket
 import time
 from contextlib import suppress
 
+from device.access.rules import Rules
 from device.errors import DoorvaultError
 from device.rpc.operations import operation
 from device.schema.events import EventDetail, Kind, VerifiedLog
@@ -34,7 +35,7 @@ from device.store.site import SiteDoor
 CONFIRM_SECONDS = 2.0
 COMMAND_SECONDS, ANSWER_SECONDS = 3.0, 5.0
 OFFER_SECONDS = 60.0
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.03
 ANY_HOST = ("0.0.0.0", "[::]")
 
 
@@ -123,7 +124,10 @@ class SiteOperations(ServicePart):
         hub, distributed = self._store.site.require_hub(), self._distribute()
         has_lock = self._door.status().running and bool(self._door.settings.pins.lock or self._door.settings.panel)
         with self._store.database.exclusive():
-            others = [self._describe(door, distributed) for door in self._store.site.doors()]
+            rules, enrolling = self._store.rules.read(), self._store.rules.value(ENROLMENT_DOORS) or ()
+            others = [
+                self._describe(door, rules, door.name in enrolling, distributed) for door in self._store.site.doors()
+            ]
         return [self._this_door(hub.name, is_hub=True), *others] if has_lock else others
 
     @operation("viewer")
@@ -255,8 +259,8 @@ class SiteOperations(ServicePart):
             return True
         return False
 
-    def _describe(self, door: SiteDoor, distributed: bool) -> DoorInfo:
-        rules, conversation = self._store.rules.read(), self._conversation(door)
+    def _describe(self, door: SiteDoor, rules: Rules, enrols: bool, distributed: bool) -> DoorInfo:
+        conversation = self._conversation(door)
         connected = bool(conversation and conversation.connected)
         behind, removals = Outbox(self._store).behind(door.id)
         unfilled = bool(door.public_key) and (
@@ -274,7 +278,7 @@ class SiteOperations(ServicePart):
             version=door.version,
             behind=max(behind, removals, unfilled),
             removals=removals,
-            enrols=door.name in (self._store.rules.value(ENROLMENT_DOORS) or ()),
+            enrols=enrols,
             groups=sorted(group.name for group in rules.groups.values() if door.name in group.doors),
             state=conversation.state if conversation and connected else None,
             problem=_problem(door, conversation),

@@ -1,7 +1,9 @@
 """The operations for `doorvault site run`. It only carries sealed messages, so it needs no key and sees no name."""
 
+import time
 from collections.abc import Iterable
 
+from device.access.unknown_fobs import UnknownFob
 from device.errors import DoorvaultError
 from device.rpc.operations import Caller, dispatcher, operation, proxy
 from device.schema.door import DoorState, Status
@@ -75,6 +77,9 @@ class ThisDoor:
         lock = LockOperations(self._host, Caller())
         status = {name: value for name, value in vars(lock.status()).items() if name in Status.model_fields}
         return DoorState(**status | vars(lock.mode()))
+
+    def unknown_fobs(self) -> list[UnknownFob]:
+        return self._host.unknown_fobs.recent(time.monotonic())
 
     def obey(self, command: Command) -> None:
         """The door checks the rights of whoever gave the command, as it does for its own console."""

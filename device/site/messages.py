@@ -127,6 +127,15 @@ class EventPage(Secret):
     """Set if the door found its own chain broken here."""
 
 
+class SeenFob(Secret):
+    """An unknown fob that was held to the door's reader, which the hub's administrator may want to issue."""
+
+    id: Item
+    value: str | None = Field(pattern=r"^[0-9]{1,300}$")
+    characters: str = Field(pattern=r"^[0-9A-Z]*$")
+    seconds_ago: float = Field(ge=0, le=3600)
+
+
 class Command(Secret):
     """An order, with who gave it."""
 
@@ -163,6 +172,7 @@ class Report(Secret):
     state: DoorState
     own_people: Revision = 0
     """How many people wait to be merged."""
+    unknown_fobs: list[SeenFob] = Field(default_factory=list, max_length=20)
     events: EventPage | None = None
     inventory: InventoryPage | None = None
     offer: OfferPage | None = None

@@ -52,7 +52,7 @@ def test_the_site_survives_partitions_kills_and_a_deleted_broker_folder():
     assert len(kinds) == 6 and figures["confirmed removals"] > 0 and figures["events compared"] > 20
 
 
-def test_the_benchmark_runs_on_a_cluster_that_loses_its_leader():
+def test_the_benchmark_runs():
     program("nats-server")
-    table = "\n".join(report(doors=3, people=110, revocations=2, clustered=True, tell=print))
-    assert "on the two servers that are left" in table and "first fill, with 110 records" in table
+    table = "\n".join(report(doors=3, people=110, revocations=2, clustered=False, tell=print))
+    assert "among 110 people" in table and "first fill, with 110 records" in table

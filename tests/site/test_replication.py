@@ -1,7 +1,12 @@
 """What reaches a door, in which order, and what may be changed there."""
 
+import json
+import time
+from unittest.mock import Mock
+
 import pytest
 
+from device.access.fob_numbers import FobNumber
 from device.console.accounts import Accounts
 from device.errors import DoorvaultError
 from device.rpc.operations import Caller, dispatcher
@@ -184,6 +189,26 @@ def test_a_visitor_names_their_doors_and_their_uses_add_up_across_them(wired, st
         wired.pump()
         wired.pump()
     assert not street.store.people.holder(added.new_code)
+
+
+def test_a_fob_that_is_held_to_a_doors_reader_can_be_issued_at_the_hub(wired, street):
+    person, fobs = wired.add("Greta", "members"), wired.hub.service.fobs
+    street.host.unknown_fobs.add(FobNumber(9549657, "0009549657"), time.monotonic(), lambda: None)
+    wired.pump()
+    (seen,) = fobs.presented()
+    assert (seen.door, seen.ending) == ("street", "57")
+    fobs.issue_presented(person, seen.id)
+    wired.pump()
+    assert street.store.people.holder("0009549657").id == person and fobs.presented() == []
+
+
+def test_a_doors_odd_event_does_not_make_the_hubs_log_unreadable(wired, street):
+    for odd in ({"member": 5, "cursor": []}, {"scores": {"finger": float("nan")}}, {"door": "cellar"}):
+        detail = Mock(model_dump_json=Mock(return_value=json.dumps(odd)))
+        street.store.audit.append(Kind.EXIT, "nobody's ID", detail)
+    wired.reconnect(street)
+    wired.pump()
+    assert [(event.door, event.person_id) for event in wired.hub.events(kinds=["exit"])] == [("street", None)] * 3
 
 
 def test_accounts_are_the_hubs(wired, monkeypatch):

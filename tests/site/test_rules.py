@@ -137,6 +137,7 @@ def test_2_a_doors_credentials_reach_only_its_own_subjects_over_tls(site):
         subjects.to_door(street),
         subjects.commands(workshop),
     ]
+    writes += [subjects.pull(workshop), subjects.pull(HUB)]
     writes += [f"$JS.API.STREAM.{verb}.{subjects.stream}" for verb in ("DELETE", "PURGE", "MSG.GET")]
 
     async def denied():

@@ -1,7 +1,12 @@
 """One connection to the broker, for a hub or for a door."""
 
 import asyncio
+import json
+import math
+import random
+import secrets
 import ssl
+import time
 from contextlib import suppress
 from typing import Self
 
@@ -19,6 +24,7 @@ CONNECT_SECONDS = 5
 PING_SECONDS, UNANSWERED_PINGS = 2, 3
 KEPT_SECONDS, KEPT_MESSAGES = 30, 16
 """The stream keeps this little for each door. Whatever is not confirmed end to end is sent again anyway."""
+PULL_SECONDS, SILENT_SECONDS = 1, 8
 MOST_WAITING = 2000
 MOST_REPLICAS = 3
 LOOPBACK = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
@@ -33,6 +39,8 @@ class Connection:
         self._client = Client()
         self._waiting: list[Msg] = []
         self._arrived = asyncio.Event()
+        self._pulled, self._heard = -math.inf, time.monotonic()
+        self._inbox = self._subjects.delivered(access.door_id or HUB, secrets.token_hex(4))
         self._error: Exception | None = None
 
     @classmethod
@@ -67,10 +75,10 @@ class Connection:
             max_msgs_per_subject=KEPT_MESSAGES,
             num_replicas=1 if broker.listen else min(len(broker.addresses), MOST_REPLICAS),
         )
-        await jetstream.add_stream(stream)
-        present: set[str] = set()
-        while page := await jetstream.consumers_info(subjects.stream, offset=len(present)):
-            present |= {consumer.name for consumer in page}
+        # Unlike the calls that describe a stream or its consumers, this one waits for no server that may be down.
+        answer = await self._client.request(f"$JS.API.CONSUMER.NAMES.{subjects.stream}", timeout=CONNECT_SECONDS)
+        if not (present := set(json.loads(answer.data).get("consumers") or ())):
+            await jetstream.add_stream(stream)
         wanted = {HUB: subjects.to_hub("*")} | {door: subjects.to_door(door) for door in door_ids}
         for party in present - wanted.keys():
             await jetstream.delete_consumer(subjects.stream, party)
@@ -78,7 +86,6 @@ class Connection:
             consumer = ConsumerConfig(
                 durable_name=party,
                 filter_subject=wanted[party],
-                deliver_subject=subjects.delivered(party),
                 ack_policy=AckPolicy.EXPLICIT,
                 max_deliver=1,
                 max_ack_pending=-1,
@@ -87,10 +94,13 @@ class Connection:
 
     async def receive(self, seconds: float) -> list[bytes]:
         """The envelopes that have arrived, after waiting that long at most for the first."""
+        await self._pull()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._arrived.wait(), seconds)
         if not self._client.is_connected:
             raise DoorvaultError(f"the connection to the broker was lost ({self._client.last_error or 'closed'})")
+        if time.monotonic() - self._heard > SILENT_SECONDS:
+            raise DoorvaultError("the broker has stopped answering")
         messages, self._waiting = self._waiting[:50], self._waiting[50:]
         if not self._waiting:
             self._arrived.clear()
@@ -127,12 +137,27 @@ class Connection:
             max_outstanding_pings=UNANSWERED_PINGS,
             error_cb=self._note_error,
         )
-        await self._client.subscribe(self._subjects.delivered(party), cb=self._collect)
+        await self._client.subscribe(self._inbox, cb=self._collect)
         if self._access.door_id:
             await self._client.subscribe(self._subjects.commands(party), cb=self._collect)
 
+    async def _pull(self) -> None:
+        """Keeps a request for messages waiting at the broker.
+
+        Each is answered, if only when it expires. A push consumer would not show that it had lost its subscriber, which
+        nats-server 2.9 can do when a cluster changes.
+        """
+        if time.monotonic() - self._pulled > 3 * PULL_SECONDS:  # This process was held up, and has asked for nothing.
+            self._heard = time.monotonic()
+        if time.monotonic() - self._pulled > PULL_SECONDS:
+            party, self._pulled = self._access.door_id or HUB, time.monotonic()
+            request = json.dumps({"batch": MOST_WAITING, "expires": 3 * PULL_SECONDS * 10**9}).encode()
+            await self._client.publish(self._subjects.pull(party), request, self._inbox)
+
     async def _collect(self, message: Msg) -> None:
-        if len(self._waiting) < MOST_WAITING:
+        """A message without data only says that a request has expired, which shows that the broker is answering."""
+        self._heard = time.monotonic()
+        if message.data and len(self._waiting) < MOST_WAITING:
             self._waiting.append(message)
             self._arrived.set()
 
@@ -145,7 +170,7 @@ REFUSED = "the broker does not know this door; it may have been expelled, or its
 
 def _addresses(access: BrokerAccess) -> list[str]:
     if access.door_id or not access.broker.listen:
-        return access.broker.addresses
+        return random.sample(access.broker.addresses, len(access.broker.addresses))  # Spreads doors over a cluster.
     host, port = split_address(access.broker.listen)
     return [f"{LOOPBACK.get(host, host)}:{port}"]
 

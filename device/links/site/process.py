@@ -1,8 +1,8 @@
 """The loop of `doorvault site run`: from the broker to the store's holder, and back."""
 
 import asyncio
+import logging
 import signal
-import time
 from contextlib import suppress
 
 from device.errors import DoorvaultError
@@ -27,6 +27,7 @@ class NoSite(DoorvaultError):
 
 def run(folder: Folder, *, needs_daemon: bool) -> None:
     """Runs until SIGTERM or SIGINT. With `needs_daemon` it never opens the store, and having no site is no error."""
+    logging.getLogger("asyncio").setLevel(logging.ERROR)  # It warns of nats-py at each lost connection.
     with folder.only_site_link(), suppress(*[NoSite] * needs_daemon):
         asyncio.run(_until_stopped(SiteLink(folder, needs_daemon=needs_daemon)))
 
@@ -85,12 +86,9 @@ class SiteLink:
         if is_hub:
             await self._broker.keep(access)
         connection = await Connection.open(access)
+        providing, reconnected = asyncio.ensure_future(self._provide(connection, access)), True
         try:
-            provided, reconnected = 0.0, True
             while not is_hub or self._broker.healthy:
-                if is_hub and time.monotonic() - provided > PROVIDE_SECONDS:
-                    await connection.provide(list(access.door_passwords))
-                    provided = time.monotonic()
                 envelopes = await connection.receive(0 if reconnected else HUB_POLL_SECONDS if is_hub else POLL_SECONDS)
                 exchange = await asyncio.to_thread(self._service.exchange, envelopes, reconnected)
                 await connection.send(exchange.parcels)
@@ -102,6 +100,20 @@ class SiteLink:
                     if not (is_hub and latest and latest.broker == access.broker):
                         return
                     await self._broker.keep(access := latest)
-                    provided = 0.0
+                    providing.cancel()
+                    providing = asyncio.ensure_future(self._provide(connection, access))
         finally:
+            providing.cancel()
             await connection.close()
+
+    async def _provide(self, connection: Connection, access: BrokerAccess) -> None:
+        """On a hub, keeps the stream and the consumers in being. A slow cluster must not hold up the messages."""
+        trouble = Trouble("the site's stream")
+        while not access.door_id:
+            try:
+                await connection.provide(list(access.door_passwords))
+                trouble.clear()
+                await asyncio.sleep(PROVIDE_SECONDS)
+            except BROKER_ERRORS as error:
+                trouble.report(error)
+                await asyncio.sleep(RETRY_SECONDS)

@@ -2,16 +2,20 @@
 
 import threading
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 from device.rpc.server import Server
 from device.service.connect import local_host
+from device.service.erasure import erase_past_visitors
 from device.service.service import Service
+from device.store.database import StoreFault
 from device.store.folder import Folder
 from device.store.store import Store
+from device.store.timekeeper import Timekeeper
 
 FINISH_SECONDS = 2.0
+ERASE_SECONDS = 5.0
 
 
 class StandIn:
@@ -19,25 +23,38 @@ class StandIn:
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
-        self._held = ExitStack()
-        self._holding = False
+        self._held: ExitStack | None = None
 
     def review(self) -> None:
         if self._folder.daemon_is_present():
             self.stop()
-        elif not self._holding and (lock := self._folder.try_lock()):
+        elif not self._held and (lock := self._folder.try_lock()):
             with ExitStack() as stack:
                 stack.enter_context(lock)
                 self._folder.take_restored()
-                store = stack.enter_context(closing(Store(self._folder, writable=True)))
-                server = Server(self._folder, partial(Service, local_host(store)), self._folder.stand_in_socket)
-                stack.callback(_close, server)
-                threading.Thread(target=server.serve, daemon=True).start()
-                self._held, self._holding = stack.pop_all(), True
+                self._serve(stack.enter_context(closing(Store(self._folder, writable=True))), stack)
+                self._held = stack.pop_all()
 
     def stop(self) -> None:
-        self._held.close()
-        self._holding = False
+        if held := self._held:
+            self._held = None
+            held.close()
+
+    def _serve(self, store: Store, stack: ExitStack) -> None:
+        host, stopped = local_host(store), threading.Event()
+        # The clock is made on first use. Two threads doing that at once could each wait for the other's lock.
+        clock = host.door.clock
+        server = Server(self._folder, partial(Service, host), self._folder.stand_in_socket)
+        stack.callback(_close, server)
+        stack.callback(stopped.set)
+        threading.Thread(target=server.serve, daemon=True).start()
+        threading.Thread(target=_erase_visitors, args=(store, clock, stopped), daemon=True).start()
+
+
+def _erase_visitors(store: Store, clock: Timekeeper, stopped: threading.Event) -> None:
+    while not stopped.wait(ERASE_SECONDS):
+        with suppress(StoreFault):
+            erase_past_visitors(store, clock.now())
 
 
 def _close(server: Server) -> None:

@@ -31,9 +31,12 @@ class Subjects:
     def stored(self) -> str:
         return f"doorvault.{self.site_id}.stored.>"
 
-    def delivered(self, party: str) -> str:
+    def delivered(self, party: str, connection: str = "*") -> str:
         """Where the party's consumer delivers what the stream holds for it."""
-        return f"doorvault.{self.site_id}.delivered.{party}"
+        return f"doorvault.{self.site_id}.delivered.{party}.{connection}"
+
+    def pull(self, party: str) -> str:
+        return f"$JS.API.CONSUMER.MSG.NEXT.{self.stream}.{party}"
 
     def commands(self, door_id: str) -> str:
         """No stream stores this subject."""
@@ -54,7 +57,7 @@ def broker_users(access: BrokerAccess) -> list[dict[str, object]]:
         (
             door,
             password,
-            [subjects.to_hub(door), f"$JS.ACK.{stream}.{door}.>"],
+            [subjects.to_hub(door), subjects.pull(door), f"$JS.ACK.{stream}.{door}.>"],
             [subjects.delivered(door), subjects.commands(door)],
         )
         for door, password in sorted(access.door_passwords.items())

@@ -7,16 +7,29 @@ import time
 from collections.abc import Iterable
 from typing import Protocol
 
+from device.access.unknown_fobs import UnknownFob
 from device.errors import DoorvaultError
 from device.schema.door import DoorState
 from device.schema.site import BrokerAccess, Parcel
 from device.site.channel import DoorEnd, Envelope, Session, incompatibility
 from device.site.door.pages import event_page, inventory_page, offer_page
 from device.site.door.replica import Replica
-from device.site.messages import CONNECTED_SECONDS, HEARTBEAT_SECONDS, Command, Frame, Rejected, Report, Update, unpack
+from device.site.messages import (
+    CONNECTED_SECONDS,
+    HEARTBEAT_SECONDS,
+    Command,
+    Frame,
+    Rejected,
+    Report,
+    SeenFob,
+    Update,
+    unpack,
+)
 from device.store.site import Membership
 from device.store.store import Store
 
+CALL_SECONDS = 1.0
+"""How often the door calls while it has no session."""
 CUT_OFF_SECONDS = 30.0
 CUT_OFF = "the hub cannot be reached, so this door goes by what it last knew, and may let in someone since revoked"
 
@@ -27,6 +40,8 @@ class LocalDoor(Protocol):
     """The door that the hub's messages are for."""
 
     def state(self) -> DoorState: ...
+
+    def unknown_fobs(self) -> list[UnknownFob]: ...
 
     def obey(self, command: Command) -> None:
         """Raises DoorvaultError if the door's own rules refuse the command."""
@@ -142,7 +157,8 @@ class Member:
             asked["inventory"] = inventory_page(store, request.inventory_after, request.notices_after)
         if request.offer_after is not None:
             asked["offer"] = offer_page(store, request.offer_after)
-        if not (self._report_due or any(asked.values()) or time.monotonic() - self._reported > HEARTBEAT_SECONDS):
+        interval = HEARTBEAT_SECONDS if self._session.hub else CALL_SECONDS
+        if not (self._report_due or any(asked.values()) or time.monotonic() - self._reported > interval):
             return None
         own_people = 0 if self._replica.adopted else sum(not one.visit for one in store.people.everyone())
         report = Report(
@@ -152,7 +168,12 @@ class Member:
             own_people=own_people,
             answers=self._answers,
         )
-        return report.changed(**asked)
+        return report.changed(unknown_fobs=list(map(_seen, self._door.unknown_fobs())), **asked)
+
+
+def _seen(fob: UnknownFob) -> SeenFob:
+    value = None if fob.number.value is None else str(fob.number.value)
+    return SeenFob(id=fob.id, value=value, characters=fob.number.characters, seconds_ago=time.monotonic() - fob.at)
 
 
 def _uptime() -> float:

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from device.access.fob_numbers import FobNumber
+from device.access.unknown_fobs import UnknownFob
 from device.schema.door import DoorState
 from device.schema.events import EventDetail, Kind
 from device.schema.site import Parcel
@@ -15,6 +17,7 @@ from device.site.hub.enrolments import take_enrolment
 from device.site.hub.merge import Offer
 from device.site.hub.notices import apply_notices
 from device.site.hub.outbox import Outbox
+from device.site.hub.views import Views
 from device.site.messages import (
     CONNECTED_SECONDS,
     PERSON,
@@ -26,6 +29,7 @@ from device.site.messages import (
     OfferedPerson,
     Rejected,
     Report,
+    SeenFob,
     Update,
     unpack,
 )
@@ -79,6 +83,7 @@ class Conversation:
         self.state: DoorState | None = None
         self.incompatible: str | None = None
         self.offer = Offer()
+        self.unknown_fobs: list[UnknownFob] = []
         self.answers: dict[bytes, str | None] = {}
         self.awaited: set[bytes] = set()
 
@@ -122,14 +127,14 @@ class Conversation:
             raise
         self.heard = time.monotonic()
 
-    def parcels(self) -> list[Parcel]:
+    def parcels(self, views: Callable[[], Views]) -> list[Parcel]:
         parcels = []
         if self._greet is not None:
             parcels.append(self._parcel(Session(self._greet, self._challenge).frame(None)))
             self._greet = None
         if self._session.hub and self.connected and (self._reply_due or self._changes_due()):
             with self._store.transaction():
-                parcels.append(self._parcel(self._session.frame(self._update())))
+                parcels.append(self._parcel(self._session.frame(self._update(views))))
             self._reply_due = False
         return parcels
 
@@ -163,6 +168,7 @@ class Conversation:
 
     def _take_report(self, door: SiteDoor, report: Report, begins: bool) -> SiteDoor:
         self.state, self._uptime = report.state, report.uptime
+        self.unknown_fobs = list(map(_unknown_fob, report.unknown_fobs))
         self.answers |= {command: refusal for command, refusal in report.answers if command in self.awaited}
         if door.stage != "member":
             door = door.changed(stage="merging" if report.own_people else "member")
@@ -225,7 +231,7 @@ class Conversation:
         waiting = self._batch and self.heard < self._batch.sent + RESEND_SECONDS
         return not waiting and self._outbox.first_priority(self._door_id) is not None and not self.held_back
 
-    def _update(self) -> Update:
+    def _update(self, views: Callable[[], Views]) -> Update:
         door = self._door()
         if self.incompatible:
             return Update()
@@ -239,7 +245,7 @@ class Conversation:
             idle = self._outbox.first_priority(door.id) is None
             return update.changed(wants_digest=idle and time.monotonic() >= self._digest_due)
         self._store.site.save_door(door := door.changed(revision=door.revision + 1))
-        self._batch = Batch(door.revision, self._outbox.next_changes(door), time.monotonic())
+        self._batch = Batch(door.revision, self._outbox.next_changes(door, views()), time.monotonic())
         return update.changed(revision=door.revision, changes=self._batch.changes)
 
     def _takes_events(self) -> bool:
@@ -249,3 +255,8 @@ class Conversation:
 
     def _parcel(self, frame: Frame) -> Parcel:
         return Parcel(door_id=self._door_id, envelope=self.channel.seal(frame))
+
+
+def _unknown_fob(seen: SeenFob) -> UnknownFob:
+    number = FobNumber(None if seen.value is None else int(seen.value), seen.characters)
+    return UnknownFob(number, time.monotonic() - seen.seconds_ago, forgive=lambda: None, id=seen.id)

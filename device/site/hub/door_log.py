@@ -60,7 +60,11 @@ def verify_copy(store: Store, door: SiteDoor) -> VerifiedLog:
 
 
 def _detail(event: DoorEvent) -> EventDetail:
+    """Only what the hub is sure to read back is kept, so that no door can make the log unreadable."""
     try:
-        return EventDetail.model_validate_json(event.detail)
+        sent = EventDetail.model_validate_json(event.detail)
+        return EventDetail.model_validate_json(
+            sent.model_dump_json(include=set(EventDetail.model_fields), exclude_unset=True)
+        )
     except ValidationError:
         return EventDetail(reason="the hub cannot read this event's details")

@@ -1,5 +1,6 @@
 """A running hub: takes its doors' messages, and gives those that are due to them."""
 
+import functools
 import logging
 import time
 from collections.abc import Callable, Iterable
@@ -12,6 +13,7 @@ from device.site.hub.conversation import Conversation
 from device.site.hub.door_log import withdraw_used_codes
 from device.site.hub.doors import has_expired
 from device.site.hub.outbox import Outbox
+from device.site.hub.views import Views
 from device.site.messages import ACCOUNTS, Rejected, unpack
 from device.store.keys.derived import Keys
 from device.store.site import HubIdentity, SiteDoor
@@ -59,7 +61,8 @@ class Hub:
             if self._outbox.undistributed():
                 self._outbox.distribute()
             parcels, self.commands = self.commands, []
-            return parcels + [parcel for one in self.conversations.values() for parcel in one.parcels()]
+            views = functools.cache(lambda: Views(self._store))
+            return parcels + [parcel for one in self.conversations.values() for parcel in one.parcels(views)]
 
     def review(self) -> None:
         """Notices new, expelled and silent doors, changed accounts, and visitors' codes that are used up."""

@@ -75,13 +75,13 @@ class Outbox:
         )
         return None if priority is None else Priority(priority)
 
-    def next_changes(self, door: SiteDoor) -> list[Change]:
+    def next_changes(self, door: SiteDoor, views: Views) -> list[Change]:
         """The most urgent of the door's unconfirmed changes, for the revision `door.revision`."""
         query = (
             "SELECT item, enrolment FROM site_replicas WHERE door = ? AND priority IS NOT NULL "
             "ORDER BY priority LIMIT ?"
         )
-        views, changes, size = Views(self._store), [], 0
+        changes, size = [], 0
         for item, confirmed_enrolment in self._run(query, (door.id, ITEMS_A_BATCH)):
             view = views.of(item, door.name)
             self._run("UPDATE site_replicas SET version = ? WHERE door = ? AND item = ?", (view.version, door.id, item))

@@ -28,7 +28,7 @@ from sim.site.node import SiteNode
 EVERYONE = "everyone"
 FEW_PEOPLE = 100
 DAYS_CHANGES = {"added": 100, "amended": 200, "suspended": 50, "revoked": 50}
-PATIENCE_SECONDS = 3600.0
+PATIENCE_SECONDS = 300.0
 
 Say = Callable[[str], None]
 
