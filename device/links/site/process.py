@@ -33,9 +33,15 @@ def run(folder: Folder, *, needs_daemon: bool) -> None:
 
 
 async def _until_stopped(link: "SiteLink") -> None:
-    task = asyncio.ensure_future(link.run())
+    task, loop = asyncio.ensure_future(link.run()), asyncio.get_running_loop()
+
+    def stop() -> None:
+        """It cancels again and again, as nats-py and asyncio.wait_for can each swallow a cancellation."""
+        if task.cancel():
+            loop.call_later(POLL_SECONDS, stop)
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        loop.add_signal_handler(number, stop)
     with suppress(asyncio.CancelledError):
         await task
 
