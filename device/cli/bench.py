@@ -74,12 +74,22 @@ def det(scores: tuple[Path, ...], output: Path) -> None:
 @click.option("--people", type=PEOPLE, multiple=True, default=[40], show_default=True, help="Can be repeated.")
 @crowd_option
 @sample_option
+@click.option(
+    "--strangers", type=click.IntRange(2), metavar="N", help="Let only N people of each set come as strangers too."
+)
 @dpi_option
-def door(data: Path | None, people: tuple[int, ...], crowd: Path | None, sample: int | None, dpi: float | None) -> None:
+def door(
+    data: Path | None,
+    people: tuple[int, ...],
+    crowd: Path | None,
+    sample: int | None,
+    strangers: int | None,
+    dpi: float | None,
+) -> None:
     """Decide whole visits by owners, and by strangers with a photo."""
     from sim.bench.door.visits import report
 
-    _print(report(data, people, crowd, dpi, sample))
+    _print(report(data, people, crowd, dpi, sample, strangers))
 
 
 @bench.command()

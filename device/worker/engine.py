@@ -11,6 +11,7 @@ from device.schema.decisions import AttemptOptions, RuleInForce, TreeNode, Verdi
 from device.schema.enrolment import NewRecord, RecordOptions
 from device.schema.message import Message
 from device.schema.samples import Sample
+from device.worker.memory import release_free_memory
 
 if TYPE_CHECKING:
     from device.recognition.attempt import Attempt
@@ -37,8 +38,16 @@ class Engine:
     """
 
     @operation("administrator")
-    def load(self, options: EngineOptions) -> None:
-        """Starts afresh, with nobody enrolled."""
+    def load(self, options: EngineOptions) -> bool:
+        """Starts afresh, with nobody enrolled. Returns whether any kernel was missing from numba's cache."""
+        from numba.core.event import install_recorder
+
+        with install_recorder("numba:compile") as compiled:
+            self._load(options)
+        release_free_memory()
+        return bool(compiled.buffer)
+
+    def _load(self, options: EngineOptions) -> None:
         from device.recognition.setup import load_recogniser, warm_up
 
         warm_up()
@@ -125,6 +134,7 @@ class Engine:
     def end(self, attempt: int) -> None:
         """Forgets the attempt's features and any vault that it opened."""
         self._attempts.pop(attempt, None)
+        release_free_memory()
 
     def _attempt(self, attempt: int) -> Attempt:
         if attempt not in self._attempts:
