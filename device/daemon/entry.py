@@ -25,7 +25,7 @@ from device.sensors.reader import Sink
 from device.sensors.sensors import Sensors
 from device.service.base import Host
 from device.service.service import Service
-from device.service.site_link import hub_trouble
+from device.service.site.link import hub_trouble
 from device.settings import Settings
 from device.store.folder import Folder
 from device.store.store import Store

@@ -16,8 +16,8 @@ from device.service.people import PeopleOperations
 from device.service.policy import PolicyOperations
 from device.service.roster import RosterOperations
 from device.service.rules import RuleOperations
-from device.service.site import SiteOperations
-from device.service.site_link import SiteLinkOperations
+from device.service.site.link import SiteLinkOperations
+from device.service.site.operations import SiteOperations
 from device.service.visitors import VisitorOperations
 
 

@@ -59,6 +59,7 @@ def test_a_door_brings_its_people_without_enrolling_them_again(wired, subjects):
     old.service.rules.add_holidays(["2099-12-24"])
     wired.admit(old)
     assert hub.site.doors()[1].stage == "merging" and len(old.names()) == 4 and omar.name not in wired.hub.names()
+    assert hub.site.unconfirmed() == ["workshop"]
 
     plan = hub.site.merge("workshop")
     assert (plan.added, plan.fobs_and_codes, plan.groups) == ([omar.name], [omar.name], ["default at workshop: always"])

@@ -14,7 +14,7 @@ from device.schema.events import Kind
 from device.schema.people import PersonChanges
 from device.service.authorise import authorise
 from device.service.service import Service
-from device.service.site_link import hub_trouble
+from device.service.site.link import hub_trouble
 from device.site import messages
 from device.site.channel import Session
 from device.site.door import member

@@ -11,7 +11,7 @@ from device.links.site.broker import LocalBroker, NoServer
 from device.links.site.connection import BROKER_ERRORS, Connection
 from device.links.site.stand_in import StandIn
 from device.schema.site import BrokerAccess
-from device.service.site_link import NO_SITE
+from device.service.site.link import NO_SITE
 from device.store.folder import Folder
 
 HUB_POLL_SECONDS, POLL_SECONDS = 0.1, 0.3

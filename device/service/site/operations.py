@@ -3,21 +3,17 @@
 import secrets
 import socket
 import time
-from contextlib import suppress
 
-from device.access.rules import Rules
 from device.errors import DoorvaultError
-from device.rpc.operations import operation
+from device.rpc.operations import Caller, operation
 from device.schema.events import EventDetail, Kind, VerifiedLog
 from device.schema.message import Seen
 from device.schema.site import Broker, DoorInfo, DoorOrder, Expelled, Joined, MergePlan, SiteInfo
-from device.service.base import ServicePart
+from device.service.base import Host, ServicePart
 from device.service.conflicts import conflict, merge_list
 from device.service.person_fields import group_named
-from device.service.site_link import ThisDoor
-from device.site.channel import release
+from device.service.site.listing import DoorLister
 from device.site.door import joining
-from device.site.door.member import Member
 from device.site.door.replica import Replica
 from device.site.hub import doors
 from device.site.hub.certificate import make_certificate
@@ -25,11 +21,9 @@ from device.site.hub.conversation import Conversation
 from device.site.hub.door_log import verify_copy
 from device.site.hub.hub import Hub
 from device.site.hub.merge import Merge
-from device.site.hub.outbox import Outbox
 from device.site.invitation import read_invitation, split_address, write_invitation
 from device.site.messages import Command
-from device.store.database import StoreFault
-from device.store.rulebook import ENROLMENT_DOORS, GROUP_DOORS
+from device.store.rulebook import GROUP_DOORS
 from device.store.site import SiteDoor
 
 CONFIRM_SECONDS = 2.0
@@ -41,6 +35,10 @@ ANY_HOST = ("0.0.0.0", "[::]")
 
 class SiteOperations(ServicePart):
     """Makes, joins and leaves a site. On a hub, it lists the doors and works their locks."""
+
+    def __init__(self, host: Host, caller: Caller) -> None:
+        super().__init__(host, caller)
+        self._lister = DoorLister(host, caller)
 
     @operation("viewer")
     def info(self) -> SiteInfo:
@@ -119,16 +117,7 @@ class SiteOperations(ServicePart):
     @operation("viewer")
     def doors(self) -> list[DoorInfo]:
         """On a hub, all the doors. On a joined door, that door alone."""
-        if membership := self._store.site.membership():
-            return [self._this_door(membership.invitation.name, is_hub=False)]
-        hub, distributed = self._store.site.require_hub(), self._distribute()
-        has_lock = self._door.status().running and bool(self._door.settings.pins.lock or self._door.settings.panel)
-        with self._store.database.exclusive():
-            rules, enrolling = self._store.rules.read(), self._store.rules.value(ENROLMENT_DOORS) or ()
-            others = [
-                self._describe(door, rules, door.name in enrolling, distributed) for door in self._store.site.doors()
-            ]
-        return [self._this_door(hub.name, is_hub=True), *others] if has_lock else others
+        return self._lister.describe_all()
 
     @operation("viewer")
     def door_names(self) -> list[str]:
@@ -144,7 +133,7 @@ class SiteOperations(ServicePart):
         deadline = time.monotonic() + CONFIRM_SECONDS * wait
         while True:
             late = [door for door in self.doors() if door.removals]
-            if time.monotonic() >= deadline or not any(door.connected for door in late):
+            if time.monotonic() >= deadline or not any(door.connected and door.stage == "member" for door in late):
                 return [door.name for door in late]
             time.sleep(POLL_SECONDS)
 
@@ -169,7 +158,7 @@ class SiteOperations(ServicePart):
 
     @operation("owner")
     def expel(self, name: str) -> Expelled:
-        self._distribute()
+        self._lister.distribute()
         with self._changing_rules():
             expelled = doors.expel(self._store, self._named(name))
             self._log_door(Kind.DOOR_EXPELLED, expelled.name)
@@ -232,12 +221,8 @@ class SiteOperations(ServicePart):
         self._store.site.require_hub()
         return self._store.site.door_named(name)
 
-    def _conversation(self, door: SiteDoor) -> Conversation | None:
-        hub = self._host.site.side
-        return hub.conversations.get(door.id) if isinstance(hub, Hub) else None
-
     def _connected(self, door: SiteDoor) -> Conversation:
-        conversation = self._conversation(door)
+        conversation = self._lister.conversation(door)
         if not (conversation and conversation.connected):
             raise DoorvaultError(f"{door.name} is not connected; `doorvault site run` must be running there and here")
         if conversation.incompatible:
@@ -248,61 +233,6 @@ class SiteOperations(ServicePart):
         with self._store.database.exclusive():
             if isinstance(hub := self._host.site.side, Hub):
                 hub.review()
-
-    def _distribute(self) -> bool:
-        """Works out what each door lacks. False if the disk refuses that, when no door can be called up to date."""
-        outbox = Outbox(self._store)
-        with suppress(StoreFault):
-            while outbox.undistributed():
-                with self._store.transaction():
-                    outbox.distribute()
-            return True
-        return False
-
-    def _describe(self, door: SiteDoor, rules: Rules, enrols: bool, distributed: bool) -> DoorInfo:
-        conversation = self._conversation(door)
-        connected = bool(conversation and conversation.connected)
-        behind, removals = Outbox(self._store).behind(door.id)
-        unfilled = bool(door.public_key) and (
-            door.stage != "member" or door.revision < 2 or bool(conversation and conversation.comparing)
-        )
-        if not distributed or (rules.lockdown and (behind or unfilled)):
-            removals = max(removals, 1)
-        heard = time.time() - (time.monotonic() - conversation.heard) if conversation and conversation.state else None
-        last_contact = heard or door.last_contact
-        return DoorInfo(
-            name=door.name,
-            stage=door.stage,
-            connected=connected,
-            last_contact=self._door.clock.local(last_contact) if last_contact else None,
-            version=door.version,
-            behind=max(behind, removals, unfilled),
-            removals=removals,
-            enrols=enrols,
-            groups=sorted(group.name for group in rules.groups.values() if door.name in group.doors),
-            state=conversation.state if conversation and connected else None,
-            problem=_problem(door, conversation),
-        )
-
-    def _this_door(self, name: str, *, is_hub: bool) -> DoorInfo:
-        rules, side, adopted = self._store.rules.read(), self._host.site.side, is_hub or Replica(self._store).adopted
-        member = side if isinstance(side, Member) else None
-        connected = is_hub or bool(member and member.connected)
-        heard = member.last_contact if member else None
-        return DoorInfo(
-            name=name,
-            stage="member" if adopted else "merging" if self._store.people.everyone() else "invited",
-            is_hub=is_hub,
-            connected=connected,
-            last_contact=self._door.clock.local(heard) if heard else None,
-            version=release(),
-            behind=0,
-            removals=0,
-            enrols=is_hub or Replica(self._store).enrols,
-            groups=sorted(group.name for group in rules.groups.values() if name in group.doors),
-            state=ThisDoor(self._host).state(),
-            problem=None if connected else (member and member.trouble()) or "it is not connected to the hub",
-        )
 
     def _log_door(self, kind: Kind, door: str, reason: str | None = None) -> None:
         self._store.audit.append(kind, None, self._signed(EventDetail(door=door, reason=reason)))
@@ -318,17 +248,3 @@ def _checked(broker: Broker) -> Broker:
     if not addresses or any(split_address(address)[0] in ANY_HOST for address in addresses):
         raise DoorvaultError("give an address at which the doors can reach the hub, as HOST:PORT")
     return broker.changed(addresses=addresses)
-
-
-def _problem(door: SiteDoor, conversation: Conversation | None) -> str | None:
-    if doors.has_expired(door):
-        return "its invitation has expired; invite it again"
-    if not door.public_key:
-        return "it has been invited, and has not connected yet"
-    if not (conversation and conversation.connected):
-        return "it is not connected, and goes by what it last knew"
-    if conversation.held_back:
-        return "the hub was restored, so this door waits until an earlier one has connected or all are expelled"
-    if door.stage == "merging":
-        return conversation.incompatible or "its own people wait to be merged; until then it goes by its own rules"
-    return conversation.incompatible
