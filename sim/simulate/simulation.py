@@ -69,7 +69,7 @@ def _model(name: str | None, steps: Sequence[Step]) -> Model:
 
 def _copy(state: Folder, copy: Folder) -> None:
     """The backup plan is left behind, so that no simulated backup can push out a real one."""
-    left = shutil.ignore_patterns(f"{state.database.name}*", state.socket.name, state.backup_plan.name, "links")
+    left = shutil.ignore_patterns(f"{state.database.name}*", "*.sock", state.backup_plan.name, "links", "site")
     shutil.copytree(state.root, copy.root, ignore=left)
     with reading(state.database) as source, closing(sqlite3.connect(copy.database)) as destination:
         source.backup(destination)

@@ -33,6 +33,9 @@ def test_a_site_is_set_up_run_and_listed(unstarted):
     (door,) = json.loads(run(site.hub, "site", "doors", "--json").stdout)
     assert (door["name"], door["connected"], door["behind"], door["groups"]) == ("Street door", True, 0, ["default"])
     assert site.names(site.street) == ["Greta"]
+    (script := site.home / "steps.csv").write_text(f"do,what\ncode,{run(site.hub, 'code', 'Greta').stdout}")
+    site.hub.settle()
+    assert '"granted"' in run(site.street, "simulate", script).stdout
     assert "at its hub, 127.0.0.1" in run(site.street, "revoke", "Greta", ok=False).stderr
     assert "--replace" in run(site.hub, "site", "invite", "Street door", ok=False).stderr
     assert "intact" in run(site.hub, "log", "verify", "--door", "street door").stdout

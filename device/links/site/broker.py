@@ -88,7 +88,7 @@ class LocalBroker:
             'tls: {cert_file: "server.pem", key_file: "server.pem", timeout: 10}',
             'jetstream: {store_dir: ".", max_file_store: 1MB}',
             f'authorization: {{timeout: 10, include "{USERS}"}}',
-            "ping_interval: 20",
+            'ping_interval: "20s"',
             'log_file: "nats-server.log"',
             "log_size_limit: 1MB",
         ]

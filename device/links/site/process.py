@@ -58,8 +58,8 @@ class SiteLink:
     async def run(self) -> None:
         stand_in = asyncio.ensure_future(self._stand_in_for_daemon())
         try:
+            await asyncio.sleep(0)  # The stand-in goes first.
             while not stand_in.done():
-                await asyncio.sleep(0)
                 await self._connect_once()
                 await asyncio.sleep(RETRY_SECONDS)
             stand_in.result()
