@@ -1,8 +1,10 @@
 #!/bin/bash
 # Installs or upgrades doorvault from the source tree that holds this script. It is safe to run again.
 #
-#   install.sh                      install, or upgrade; a failed upgrade is rolled back
+#   install.sh                      install and run `doorvault setup`, or upgrade; a failed upgrade is rolled back
 #   install.sh --hub                the same, with what a site's hub needs; a new one gets settings without hardware
+#   install.sh --answers FILE       either of those, with set-up's answers from a file; put --hub first
+#   install.sh --no-setup           either of those, and ask nothing
 #   install.sh --boot               only bring the boot settings into line with settings.toml
 #   install.sh --uninstall          remove the program, and keep people's data
 #   install.sh --uninstall --purge  remove the data too
@@ -27,6 +29,7 @@ UNITS=("${ENABLED[@]}" doorvault-backup.service)
 SHIPPED=(pyproject.toml README.md LICENSE device firmware_bridge sim deploy docs requirements)
 COMPANIONS=(doorvault-console.service doorvault-{links,site}.{path,service} doorvault-backup.timer doorvault-backup.service)
 START_SECONDS=180
+setup_options=() wants_setup=true
 
 # shellcheck source=deploy/boot.sh
 . "$SOURCE/deploy/boot.sh"
@@ -295,8 +298,40 @@ configure_boot() {
     fi
 }
 
+# Without set-up, the store is made only if the key has somewhere to go: on a Pi, a key file must be chosen by name.
+prepare_state() {
+    [ -f $STATE/settings.toml ] ||
+        install -o doorvault -g doorvault -m 600 "$SOURCE/device/settings/template.toml" $STATE/settings.toml
+    if [ -f $STATE/doorvault.db ]; then
+        door init
+    elif ! can_set_up; then
+        door init || echo "the device key is left for set-up to make"
+    fi
+}
+
+can_set_up() { [ ${#setup_options[@]} != 0 ] || { $wants_setup && [ -t 0 ]; }; }
+
+# The argument says whether the door is new. One that is not is only offered a better place for its key.
+end_with_setup() {
+    # The wrapper would wait for these locks, and a dropped SSH session must be able to end the questions.
+    exec 8<&- 9<&-
+    trap - HUP
+    if [ ${#setup_options[@]} != 0 ] || { $1 && can_set_up; }; then
+        step "Installed. Now for set-up, which \`sudo doorvault setup\` runs again"
+        $WRAPPER setup "${setup_options[@]}"
+    elif $1; then
+        step "Installed. Now run: sudo doorvault setup (docs/guide/install.md)"
+    else
+        step "Installed"
+        if $wants_setup; then
+            $WRAPPER device-key offer || echo "the device key was not moved; the door works as before"
+        fi
+    fi
+}
+
 install_or_upgrade() {
-    local numpy
+    local numpy is_blank=true
+    [ ! -f $STATE/doorvault.db ] || is_blank=false
     [ -f "$SOURCE/pyproject.toml" ] || fail "to install or upgrade, run the install.sh of a source tree"
     [ "$(getconf LONG_BIT)" = 64 ] || fail "doorvault needs the 64-bit Raspberry Pi OS"
     /usr/bin/python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
@@ -315,13 +350,13 @@ install_or_upgrade() {
     else
         install_device_rules "$release"
         activate "$release"
-        door init
+        prepare_state
         rm -rf $SAVED $SAVED.partial
     fi
     find $HOME_DIR/releases -mindepth 1 -maxdepth 1 ! -path "$release" -exec rm -rf {} +
     configure_boot
     systemctl --quiet enable "${ENABLED[@]}"
-    step "Installed. A new door starts at the next boot: first check $STATE/settings.toml (docs/guide/install.md)"
+    end_with_setup $is_blank
 }
 
 install_hub() {
@@ -372,13 +407,20 @@ uninstall() {
 # The tests load the functions above without running anything.
 [ "${BASH_SOURCE[0]}" = "$0" ] || return 0
 
+if [ $# -ge 2 ] && [ "${*: -2:1}" = --answers ]; then
+    [ -f "${!#}" ] || fail "there is no file ${!#}"
+    setup_options=(--answers "${!#}")
+    set -- "${@:1:$#-2}"
+fi
 case "$*" in
 '') action=(install_or_upgrade) ;;
 --hub) action=(install_hub) ;;
+--no-setup) action=(install_or_upgrade) wants_setup=false ;;
+'--hub --no-setup') action=(install_hub) wants_setup=false ;;
 --boot) action=(configure_boot) ;;
 --uninstall) action=(uninstall keep) ;;
 '--uninstall --purge' | '--purge --uninstall') action=(uninstall purge) ;;
-*) fail "usage: install.sh [--hub | --boot | --uninstall [--purge]]" ;;
+*) fail "usage: install.sh [--hub] [--answers FILE | --no-setup], or --boot, or --uninstall [--purge]" ;;
 esac
 [ "$(id -u)" = 0 ] || fail "run this with sudo"
 mkdir -p $HOME_DIR/releases

@@ -35,6 +35,7 @@ stop_pretending() {
 }
 trap stop_pretending EXIT
 install=/src/deploy/install.sh
+exec </dev/null # Nothing is to be asked.
 
 $install --uninstall --purge
 mkdir -p /boot/firmware
@@ -44,6 +45,8 @@ echo 'console=serial0,115200 console=tty1 rootwait' >/boot/firmware/cmdline.txt
 check "a first install keeps apt's numpy, and sets the boot files"
 $install
 /opt/doorvault/current/bin/python -c 'import cv2, dlib, evdev, gi, gpiod, numpy; assert "dist-packages" in numpy.__file__'
+refused grep gpio= /boot/firmware/config.txt
+refused sudo doorvault setup --lock active-high --sensor /dev/ttyAMA0 --camera pi # There is no hardware to open.
 grep -x 'gpio=17=op,dl' /boot/firmware/config.txt
 refused grep serial0 /boot/firmware/cmdline.txt
 systemd-analyze verify /etc/systemd/system/doorvault*

@@ -4,6 +4,7 @@ Readers, cameras and keypads reconnect by themselves. While one is out of order 
 calling, and it works again when it is back. That holds after a failed `open()` too, so always `close()`.
 """
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
@@ -172,3 +173,29 @@ class Pins(Protocol):
 
     def changes(self) -> list[tuple[Input, bool]]:
         """Return the debounced changes since the last call, oldest first. Never blocks."""
+
+
+class NoPins:
+    """The `Pins` of a machine that has no line to work, such as a hub. It needs no GPIO chip."""
+
+    _never_readable = -1
+
+    def open(self) -> None:
+        self._never_readable = os.eventfd(0, os.EFD_CLOEXEC)
+
+    def close(self) -> None:
+        if self._never_readable >= 0:
+            os.close(self._never_readable)
+        self._never_readable = -1
+
+    def set(self, output: Output, value: bool) -> None:
+        """No output is wired."""
+
+    def get(self, name: Input) -> bool:
+        return False
+
+    def fileno(self) -> int:
+        return self._never_readable
+
+    def changes(self) -> list[tuple[Input, bool]]:
+        return []

@@ -155,6 +155,18 @@ def _output_bias(line: Line) -> str:
     return line.bias if line.bias != "none" else "pull-up" if line.active_low else "pull-down"
 
 
+def stop_driving(number: int, chip: str | None = None) -> None:
+    """Make a line an input with no pull, as a Pi would otherwise keep the level that was last driven."""
+
+    def as_input() -> "dict[int, gpiod.LineSettings]":
+        import gpiod
+        from gpiod.line import Bias, Direction
+
+        return {number: gpiod.LineSettings(direction=Direction.INPUT, bias=Bias.DISABLED)}
+
+    request_lines(chip, as_input).release()
+
+
 def relock(lock: Line, chip: str | None = None) -> None:
     """Lock the door after the daemon has gone, as a Pi keeps driving a dead process's lines. For ExecStopPost."""
     pins = GpioPins({Output.LOCK: lock}, {}, chip)

@@ -13,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 from device.backup.ledger import Ledger
 from device.errors import DoorvaultError
 from device.files import write_private
-from device.settings import TEMPLATE, Settings, parse_settings, read_settings
+from device.settings import TEMPLATE, VERSION, Settings, parse_settings, read_settings
 from device.store.folder import SITE_POLICY, Folder
 
 STRICTER: dict[tuple[str, str], Callable[[Any, Any], Any]] = {
@@ -69,8 +69,9 @@ def time_zone(stage: Folder, current: Folder) -> str | None:
 
 def _is_unedited(path: Path) -> bool:
     """Whether these are the settings that `init` writes. Their comments differ between releases, and do not count."""
+    in_version_1 = TEMPLATE.replace(f"version = {VERSION}", "version = 1")
     with suppress(DoorvaultError):
-        return read_settings(path) == parse_settings(TEMPLATE, path)
+        return read_settings(path) in (parse_settings(TEMPLATE, path), parse_settings(in_version_1, path))
     return False
 
 

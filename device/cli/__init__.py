@@ -19,7 +19,9 @@ SECTIONS = {
         "status log attendance unlock hold-open lock-now lockdown acknowledge group holiday open-hours keyholders clock"
     ),
     "Many doors": "site",
-    "Setting up": "init models doctor console admin token alerts backup restore device-key pair fob-format links key",
+    "Setting up": (
+        "setup init models doctor console admin token alerts backup restore device-key pair fob-format links key"
+    ),
     "Trying things without hardware": "demo simulate replay",
     "Run by the installer and systemd": "run relock boot-settings",
     "For developers and researchers": "policy calibrate decide bench endure",

@@ -13,7 +13,7 @@ from device.cli.keys import key_option
 from device.command_line import say, tell
 from device.errors import DoorvaultError
 from device.schema.events import Kind
-from device.store.keys.file import PROTECTION, best_source
+from device.store.keys.file import PROTECTION
 
 
 @click.group(invoke_without_command=True)
@@ -57,13 +57,14 @@ def off() -> None:
 def restore(path: Path, replace: bool, check: bool, key_source: str | None) -> None:
     """Restore a backup, or the newest in a folder. The passphrase is asked for, or piped in."""
     from device.backup import restore as restoring
+    from device.setup.device_key import choose_source
 
     path = restoring.choose(path)
     if check:
         done = restoring.rehearse(folder(), path, _passphrase())
     else:
         restoring.check_vacant(folder(), replace)
-        key_source = key_source or best_source(tell)
+        key_source = key_source or choose_source(folder(), ask=sys.stdin.isatty())
         done = restoring.restore(folder(), path, _passphrase(), key_source, replace=replace)
         tell(PROTECTION[key_source])
 

@@ -14,7 +14,8 @@ from device.cli.common import dpi_option, folder, json_option, progress, service
 from device.cli.keys import key_option
 from device.command_line import complain, say, tell
 from device.errors import DoorvaultError
-from device.store.keys.file import PROTECTION, best_source, source_of
+from device.settings import read_settings
+from device.store.keys.file import PROTECTION, source_of
 
 SIM_PACKAGES = ("face_recognition_models", "matplotlib", "skimage")
 NOT_RUNNING = 3
@@ -27,19 +28,22 @@ NOT_RUNNING = 3
 def init(key_source: str | None) -> None:
     """Make the state folder, key and settings. Whatever exists is kept."""
     from device.service.setup import initialise
+    from device.setup.device_key import default_source
 
     if folder().key.exists():
         if key_source and key_source != source_of(folder().key):
             raise DoorvaultError(f"this door already has a key; `doorvault device-key move {key_source}` moves it")
         made = initialise(folder())
     else:
-        made = initialise(folder(), key_source or best_source(tell))
+        made = initialise(folder(), key_source or default_source(folder()))
     tell(PROTECTION[source_of(folder().key)])
     tell("Preparing the recognition code; the first time takes a while.")
     from device.recognition.setup import warm_up
 
     warm_up()
     say(f"{'made' if made else 'kept'} {folder().root}; its settings are in {folder().settings.name}")
+    if read_settings(folder().settings).pins.polarity_unknown:
+        tell("Before it works a real lock, run `doorvault setup`, which finds the lock's polarity.")
 
 
 @click.group()
@@ -97,8 +101,8 @@ def relock() -> None:
 
     pins = usable_settings(folder().settings).settings.pins
     try:
-        if pins.lock:
-            gpio.relock(Line(pins.lock.gpio, pins.lock.active_low, pins.lock.bias), pins.chip)
+        if lock := pins.usable().get("lock"):
+            gpio.relock(Line(lock.gpio, lock.active_low, lock.bias), pins.chip)
     except HardwareError as error:
         raise DoorvaultError(str(error)) from None
 

@@ -1,5 +1,7 @@
 """Commands that show and move the device key."""
 
+import sys
+
 import click
 
 from device.cli.common import folder
@@ -10,7 +12,10 @@ from device.store.keys.file import PROTECTION, best_source, source_of
 SOURCES = click.Choice(list(PROTECTION), case_sensitive=False)
 
 key_option = click.option(
-    "--key", "key_source", type=SOURCES, help="What holds the device key. Default: the best that is present."
+    "--key",
+    "key_source",
+    type=SOURCES,
+    help="What holds the device key. Default: the best that is present, but on a Pi never a file.",
 )
 
 
@@ -26,7 +31,7 @@ def device_key() -> None:
 @click.argument("source", type=SOURCES, required=False)
 def move(source: str | None) -> None:
     """Move the device key, by default to the best source that is present, and erase the old copy."""
-    from device.service.setup import move_key
+    from device.setup.device_key import put_key_in
 
     folder().require()
     old = source_of(folder().key)
@@ -34,14 +39,16 @@ def move(source: str | None) -> None:
         source = best_source(tell)
         if list(PROTECTION).index(source) >= list(PROTECTION).index(old):
             raise DoorvaultError(f"nothing better is present; {PROTECTION[old]}")
-    move_key(folder(), source)
-    say(PROTECTION[source])
-    if old == "file" != source:
-        tell(
-            "The bare key was overwritten, but a card can keep old blocks. To be sure, restore a backup on a new card."
-        )
-    if source != "file":
-        tell("If this hardware dies, only a backup brings people back: see `doorvault backup setup`.")
+    put_key_in(folder(), source)
+
+
+@device_key.command()
+def offer() -> None:
+    """If the key is in a file and a chip could hold it, ask whether to move it. The installer runs this."""
+    from device.setup.device_key import offer_move
+
+    folder().require()
+    offer_move(folder(), ask=sys.stdin.isatty())
 
 
 COMMANDS = [device_key]

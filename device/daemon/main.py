@@ -21,6 +21,7 @@ from device.files import write_private
 from device.rpc.client import dial_daemon, lock_or_dial
 from device.schema.events import EventDetail, Kind
 from device.sensors.sensors import make_pins
+from device.settings import UNKNOWN_POLARITY
 from device.settings.last_good import Usable, remember, usable_settings
 from device.store.folder import Folder
 from firmware_bridge.base import HardwareError, Output, Pins
@@ -107,6 +108,8 @@ class Daemon:
         if fault := self._usable.fault:
             self._events.alarm("settings", cause := f"{fault}; until a restart, the last good settings are used")
             log.error("%s", cause)
+        elif self._usable.settings.pins.polarity_unknown:
+            self._events.alarm("settings", UNKNOWN_POLARITY)
         while True:
             try:
                 self._take_lock()

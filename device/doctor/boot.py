@@ -5,12 +5,12 @@ from pathlib import Path
 
 from device.errors import DoorvaultError
 from device.settings import Pin, Settings
+from firmware_bridge.discovery import HEADER_PORT
 
 CONFIG = Path("/boot/firmware/config.txt")
 MODULES = Path("/sys/module")
 COMMAND_LINE = Path("/proc/cmdline")
 BOARD = Path("/sys/firmware/devicetree/base/compatible")
-HEADER_PORT = "/dev/ttyAMA0"
 REMEDY = "run /opt/doorvault/current/deploy/install.sh --boot with sudo, and reboot"
 
 # Before the Pi 5, Bluetooth has the good UART, and the header gets one that loses bytes.
@@ -23,13 +23,14 @@ RTC_OFF = "dtparam=rtc=off"
 
 def lines(settings: Settings) -> list[str]:
     """For config.txt."""
-    level = [_locked(settings.pins.lock)] if settings.pins.lock and not settings.pins.chip else []
+    lock = settings.pins.usable().get("lock")
+    level = [_locked(lock)] if lock and not settings.pins.chip else []
     clock = ["[pi5]", RTC_OFF, "[all]"] if _has_clock_module() else []
     return ["dtparam=strict_gpiod", *level, *clock, *(UART if _uses_header(settings) else [])]
 
 
 def check(settings: Settings) -> None:
-    if (lock := settings.pins.lock) and not settings.pins.chip:
+    if (lock := settings.pins.usable().get("lock")) and not settings.pins.chip:
         prefix = f"gpio={lock.gpio}="
         levels = [line for line in _config() if line.startswith(prefix)]
         if levels[-1:] != [_locked(lock)]:

@@ -29,7 +29,7 @@ from device.sensors.sensors import make_pins, make_reader
 from device.sensors.sources import make_camera
 from device.service.alerts import AlertSetup
 from device.service.connect import remote_service
-from device.settings import Camera, Settings, read_settings
+from device.settings import UNKNOWN_POLARITY, Camera, Settings, read_settings
 from device.store.folder import Folder
 from device.store.keys.file import PROTECTION, best_source, load_key, source_of
 from device.store.store import Store
@@ -53,6 +53,9 @@ class Finding:
     level: Literal["ok", "warn", "fail"]
     text: str
     """For a warning or failure, the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return f"{self.level.replace('fail', 'FAIL'):4}  {self.check:11}  {self.text}"
 
 
 class Advice(Exception):
@@ -79,6 +82,8 @@ def examine(folder: Folder) -> Iterator[Finding]:
         yield Finding("settings", "fail", f"{error}; correct the file, and the hardware can be checked")
         return
     yield Finding("settings", "ok", str(folder.settings))
+    if settings.pins.polarity_unknown:
+        yield Finding("lock", "fail", UNKNOWN_POLARITY)
     yield attempt("models", partial(_models, folder, settings))
     yield attempt("boot", partial(_boot, settings))
     if boot.CONFIG.exists():
@@ -206,6 +211,8 @@ def _boot(settings: Settings) -> str:
     if not boot.CONFIG.exists():
         raise Advice(f"there is no {boot.CONFIG}: see for yourself that the lock's line starts and ends locked")
     boot.check(settings)
+    if settings.pins.polarity_unknown:
+        raise Advice("the lock's line has no level at boot until its polarity is known")
     return "the lock's line starts locked, and is released if the daemon dies"
 
 
@@ -248,7 +255,7 @@ def _as_the_daemon_says(status: Status, settings: Settings) -> Iterator[Finding]
         if name not in alarms:
             yield Finding(name, "ok", "the daemon reports no fault")
     for name, cause in alarms.items():
-        if name != "clock":  # It has a check of its own.
+        if name != "clock" and cause != UNKNOWN_POLARITY:  # Those have checks of their own.
             yield Finding(name, "fail", f"{cause} (docs/guide/troubleshooting.md lists the alarms)")
 
 

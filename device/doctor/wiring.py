@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from functools import partial
 
@@ -14,7 +14,7 @@ from device.doctor.checks import Advice, Finding, attempt, try_camera
 from device.errors import DoorvaultError
 from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
-from device.settings import Settings, read_settings
+from device.settings import UNKNOWN_POLARITY, Settings, read_settings
 from device.store.folder import Folder
 from firmware_bridge.base import Cue, Input, Output, Pins
 
@@ -40,20 +40,23 @@ def walk(folder: Folder, patience: float) -> Iterator[Finding]:
     settings = read_settings(folder.settings)
     if not (lock := folder.try_lock()):
         raise DoorvaultError("the door is in use; stop it first, with `systemctl stop doorvault`")
-    with lock, closing(make_pins(settings)) as pins:
+    with lock:
+        yield from try_wires(folder, settings, patience)
+
+
+def try_wires(folder: Folder, settings: Settings, patience: float, skip: Collection[str] = ()) -> Iterator[Finding]:
+    """Tries each wire and device but those named in `skip`. The caller holds the folder's lock."""
+    with closing(make_pins(settings)) as pins:
         pins.open()
         steps = Steps(folder, settings, pins, patience)
-        for output in Output:
-            if getattr(settings.pins, output):
-                yield attempt(output, partial(steps.output, output))
-        for name in Input:
-            if getattr(settings.pins, name):
-                yield attempt(name, partial(steps.input, name))
+        checks: dict[str, Callable[[], str]] = {}
+        checks |= {output: partial(steps.output, output) for output in Output if getattr(settings.pins, output)}
+        checks |= {name: partial(steps.input, name) for name in Input if getattr(settings.pins, name)}
         if settings.reader.kind != "none":
-            yield attempt("reader", steps.reader)
-        yield attempt("camera", partial(try_camera, settings.camera))
-        for keypad in keypad_devices(settings):
-            yield attempt(keypad.name, partial(steps.keypad, keypad))
+            checks["reader"] = steps.reader
+        checks["camera"] = partial(try_camera, settings.camera)
+        checks |= {keypad.name: partial(steps.keypad, keypad) for keypad in keypad_devices(settings)}
+        yield from (attempt(name, check) for name, check in checks.items() if name not in skip)
 
 
 class Steps:
@@ -66,6 +69,8 @@ class Steps:
         self._patience = patience
 
     def output(self, output: Output) -> str:
+        if output not in self._settings.pins.usable():
+            raise DoorvaultError(UNKNOWN_POLARITY)
         at_rest, worked = OUTPUTS[output]
         if not _confirms(at_rest):
             raise DoorvaultError(f"{self._wire(output)} is on while it should be off: {self._invert(output)}")

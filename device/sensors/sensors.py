@@ -15,9 +15,9 @@ from device.schema.samples import DURESS, FINGERS, Sample
 from device.sensors.camera import liveness_obstacle
 from device.sensors.reader import ReaderThread, Sink
 from device.sensors.sources import STOP_SECONDS, TraitSources
-from device.settings import Pin, Settings
+from device.settings import Settings
 from device.store.folder import Folder
-from firmware_bridge.base import Cue, FingerReader, Input, Line, NoReader, Output, Pins
+from firmware_bridge.base import Cue, FingerReader, Input, Line, NoPins, NoReader, Output, Pins
 from firmware_bridge.ef01.reader import Ef01Reader
 from firmware_bridge.fprint import UsbReader
 from firmware_bridge.gpio import GpioPins
@@ -173,6 +173,8 @@ def make_reader(settings: Settings, pins: Pins | None) -> FingerReader:
 
 
 def make_pins(settings: Settings) -> Pins:
-    lines = {name: Line(pin.gpio, pin.active_low, pin.bias) for name, pin in settings.pins if isinstance(pin, Pin)}
+    lines = {name: Line(pin.gpio, pin.active_low, pin.bias) for name, pin in settings.pins.usable().items()}
+    if not lines:
+        return NoPins()
     outputs = {output: lines[output] for output in Output if output in lines}
     return GpioPins(outputs, {name: lines[name] for name in Input if name in lines}, settings.pins.chip)

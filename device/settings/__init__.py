@@ -17,6 +17,9 @@ from device.settings.section import Section
 from device.traits.registry import catalogue
 
 TEMPLATE = files(__name__).joinpath("template.toml").read_text("utf-8")
+VERSION = 2
+"""Version 2 differs from 1 only in that the lock's `active_low` has no default."""
+UNKNOWN_POLARITY = "the lock's polarity is not known, so its pin is not driven: run `doorvault setup`"
 
 
 class Recognition(Section):
@@ -140,6 +143,13 @@ class Pin(Section):
     bias: Literal["pull-up", "pull-down", "none"] = "none"
 
 
+class Lock(Pin):
+    """The lock's output. A wrong guess at its polarity would leave the door unlocked, so there is no default."""
+
+    active_low: bool | None = None  # type: ignore[assignment]
+    """None until it is known. The pin is not driven meanwhile."""
+
+
 class Loop(Pin):
     """A GPIO input that is wired through a contact to ground."""
 
@@ -156,7 +166,7 @@ class Pins(Section):
     """Named as firmware_bridge's Output and Input. One that is left out is not wired."""
 
     chip: str | None = None
-    lock: Pin | None = None
+    lock: Lock | None = None
     buzzer: Pin | None = None
     light: Pin | None = None
     exit: Button | None = None
@@ -165,6 +175,15 @@ class Pins(Section):
     door: Loop | None = None
     tamper: Loop | None = None
     fire: Loop | None = None
+
+    @property
+    def polarity_unknown(self) -> bool:
+        """Whether there is a lock whose pin must not be driven yet."""
+        return self.lock is not None and self.lock.active_low is None
+
+    def usable(self) -> dict[str, Pin]:
+        """The pins that are wired, by name, without a lock whose polarity is not known."""
+        return {name: pin for name, pin in self if isinstance(pin, Pin) and pin.active_low is not None}
 
     @model_validator(mode="after")
     def _one_job_each(self) -> Self:
@@ -178,7 +197,7 @@ class Pins(Section):
 class Settings(Section):
     """The whole settings file, with a field for each of its sections."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     recognition: Recognition = Recognition()
     reader: Reader = Reader()
     camera: Camera = Camera()
@@ -192,7 +211,16 @@ class Settings(Section):
     log: Log = Log()
     mqtt: Mqtt | None = None
     metrics: Metrics | None = None
-    pins: Pins
+    pins: Pins = Pins()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lock_of_version_1(cls, document: Any) -> Any:
+        """In version 1, which is also a file that states no version, a lock is active high unless it says otherwise."""
+        match document:
+            case {"pins": {"lock": dict(lock)} as pins} if document.get("version", 1) == 1:
+                return document | {"pins": pins | {"lock": {"active_low": False} | lock}}
+        return document
 
     @model_validator(mode="before")
     @classmethod
@@ -221,6 +249,9 @@ class Settings(Section):
     @model_validator(mode="after")
     def _one_side_works_the_door(self) -> Self:
         wired = {name for name, pin in self.pins if isinstance(pin, Pin)}
+        has_way_in = self.reader.kind != "none" or self.traits or self.takes_codes or self.takes_fobs
+        if not (wired or has_way_in or self.panel):  # A hub with no door of its own.
+            return self
         if not self.panel and "lock" not in wired:
             raise ValueError("[pins] needs a lock, unless there is a [panel] to work it")
         if self.panel and (theirs := sorted(wired & {"lock", "exit", "door", "fire"})):
@@ -280,7 +311,7 @@ def parse_settings(text: str, path: Path) -> Settings:
         raise DoorvaultError(f"{path}: {error}") from None
     except RecursionError:
         raise DoorvaultError(f"{path}: nested too deeply") from None
-    if isinstance(version := document.get("version"), int) and version > 1:
+    if isinstance(version := document.get("version"), int) and version > VERSION:
         raise DoorvaultError(f"{path} is for a newer doorvault (version {version}); upgrade doorvault")
     try:
         return Settings.model_validate(document)

@@ -17,6 +17,7 @@ import numpy as np
 
 from firmware_bridge.base import Image
 from firmware_bridge.clock import Reading
+from firmware_bridge.discovery import Attached
 from firmware_bridge.keypad import ENTER, EV_KEY, EV_SYN, SHIFT, US
 
 EMPTY_SCENE = 110  # the grey of a wall
@@ -98,6 +99,8 @@ class Chip:
                 claim = self._claims[line] = LineClaim(handle, **settings)
                 if claim.output:
                     self.write(line, claim.value)
+                else:
+                    self.levels.pop(line, None)
 
     def write(self, line: int, value: bool) -> None:
         with self.mutex:
@@ -213,6 +216,17 @@ class Scene:
             if fitted.ndim == 3 and (rows == height or columns == width):
                 frame = np.pad(fitted, ((top, height - rows - top), (left, width - columns - left), (0, 0)), "edge")
         return np.rot90(frame, self.rotation // 90)
+
+
+class Machine:
+    """The simulated computer, as set-up sees it when it looks for hardware."""
+
+    def __init__(self, attached: Attached) -> None:
+        self.attached = attached
+        self.mutex = threading.RLock()
+
+    def look(self) -> Attached:
+        return self.attached
 
 
 class Clocks:

@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from firmware_bridge.base import Cue, Image, Input, Line, Output
-from sim.hardware.boards import READER_SECONDS_A_KEY, Chip, Clocks, Handle, Keyboard, Scene
+from firmware_bridge.discovery import Attached
+from sim.hardware.boards import READER_SECONDS_A_KEY, Chip, Clocks, Handle, Keyboard, Machine, Scene
 from sim.hardware.models import LARGE_WINDOW, Model
 from sim.hardware.sensor import VirtualSensor
 from sim.hardware.wiegand import WiegandDevice
@@ -55,6 +56,8 @@ class Rig:
         self.chip, self.camera, self.keyboard, self.clocks = Chip(), Scene(), Keyboard("keypad"), Clocks()
         self.wiegand = WiegandDevice(self.chip, d0=20, d1=21)
         self.keypad_path, self.fob_reader = self.keyboard.path, Keyboard("fob-reader")
+        keyboards = (self.keypad_path, self.fob_reader.path)
+        self.machine = Machine(Attached(is_pi=False, serial_ports=(self.port,), keyboards=keyboards))
         for name in self.inputs:
             self.set(name, False)
         self._address = f"{self._folder.name}/socket"

@@ -13,9 +13,16 @@ def read(tmp_path, text):
 
 def test_the_file_that_init_writes_states_the_defaults(tmp_path):
     settings = read(tmp_path, TEMPLATE)
-    assert settings == Settings(pins=settings.pins)
+    assert settings == Settings(version=2, pins=settings.pins)
     assert settings.recognition.false_accept_rate == 1e-5
-    assert settings.pins.exit.active_low and not settings.pins.lock.active_low
+    assert settings.pins.exit.active_low and settings.pins.polarity_unknown and "lock" not in settings.pins.usable()
+
+
+@pytest.mark.parametrize("version", ["", "version = 1"])
+@pytest.mark.parametrize(("polarity", "active_low"), [("", False), (", active_low = true", True)])
+def test_a_lock_of_the_first_release_keeps_its_polarity(tmp_path, version, polarity, active_low):
+    settings = read(tmp_path, f"{version}\n[pins]\nlock = {{ gpio = 17{polarity} }}")
+    assert settings.pins.usable()["lock"].active_low is active_low
 
 
 def test_its_examples_are_valid(tmp_path):
@@ -31,13 +38,13 @@ def test_its_examples_are_valid(tmp_path):
         ("lock = {", "lok = {", r"lok in \[pins\]: no such setting"),
         ("rate = 1e-5", "rate = 0.5", r"false_accept_rate in \[recognition\]: .* 0.001"),
         ("rate = 1e-5", "rate = nan", "false_accept_rate"),
-        ("active_low = false", 'active_low = "no"', r"lock.active_low in \[pins\]"),
+        ("gpio = 17", 'gpio = 17, active_low = "no"', r"lock.active_low in \[pins\]"),
         ('kind = "uart"', "kind = uart", r"line \d+"),
         ("gpio = 27", "gpio = 17", "lock and buzzer are both on GPIO 17"),
         ("# fire =", "fire =", "needs fire_action"),
         ("# width = 208", "width = 208", "both width and height"),
         ('# time_zone = "Europe/Dublin"', 'time_zone = "Europe"', "no such time zone"),
-        ("version = 1", "version = 2", "newer doorvault"),
+        ("version = 2", "version = 3", "newer doorvault"),
     ],
 )
 def test_a_slip_is_named(tmp_path, old, new, cause):

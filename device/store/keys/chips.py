@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -82,7 +82,7 @@ class Tpm:
 
 
 class Otp:
-    """The Pi's one-time-programmable private key. It is only ever read: given no argument, the tool prints it."""
+    """The Pi's one-time-programmable private key. Given no argument, the tool prints it. Only `burn` writes it."""
 
     TOOL = "rpi-otp-private-key"
     MAILBOX = Path("/dev/vcio")
@@ -109,16 +109,36 @@ class Otp:
         except Damaged:
             raise DoorvaultError("it was sealed on another Pi, or is damaged") from None
 
-    def _keys(self) -> Keys:
+    def is_blank(self) -> bool:
+        """Whether this user can read it, and nothing has been written to it."""
+        try:
+            return self.present() and not any(self._secret())
+        except DoorvaultError:
+            return False
+
+    def burn(self) -> None:
+        """Writes a random key, for good. Nothing is written unless the OTP has just been read and found blank."""
+        if not self.is_blank():
+            raise DoorvaultError(f"the OTP was not written: {self.obstacle() or 'it already holds a key'}")
+        secret = os.urandom(32)
+        with suppress(DoorvaultError):  # The tool's message can quote the key, so the key is read back instead.
+            _run([self.TOOL, "-y", "-w", secret.hex()])
+        if self._secret() != secret:
+            raise DoorvaultError("the OTP did not give back the key that was written: use a TPM or a key file")
+
+    def _secret(self) -> bytes:
         if self.MAILBOX.exists() and not os.access(self.MAILBOX, os.R_OK):
             raise DoorvaultError(f"this user may not open {self.MAILBOX}: run install.sh again, for its udev rule")
         digits = _run([self.TOOL]).strip()
         if not re.fullmatch(rb"[0-9a-fA-F]{64}", digits):
             raise DoorvaultError(f"{self.TOOL} did not print a key")
-        secret = bytes.fromhex(digits.decode())
+        return bytes.fromhex(digits.decode())
+
+    def _keys(self) -> Keys:
+        secret = self._secret()
         # A random key has about 30 different bytes; a blank, locked or barely written one has a few.
         if len(set(secret)) < 16:
-            raise DoorvaultError("the OTP holds no random key: docs/guide/device-key.md says how to write one")
+            raise DoorvaultError("the OTP holds no random key: if it is blank, `doorvault setup` can write one")
         return Keys(secret)
 
 

@@ -1,4 +1,4 @@
-"""Puts a process on the rig's clocks. They have no library to stand in for, so this is done as Python starts."""
+"""Puts a process on the rig's clocks and its list of devices, as Python starts. They have no library to replace."""
 
 import os
 import sys
@@ -9,9 +9,10 @@ from pathlib import Path
 
 import doorvault_rig
 
-from firmware_bridge import clock
+from firmware_bridge import clock, discovery
 
 clock.read = lambda: doorvault_rig.call("clocks", "read")
+discovery.attached = lambda root=Path(): doorvault_rig.call("machine", "look")
 if "DOORVAULT_RIG_STAMPS_EVENTS" in os.environ:  # The log then shows the simulated time too.
     time.time = lambda: clock.read().wall
 
