@@ -184,15 +184,26 @@ class Accounts:
         with self._changing() as book:
             return _put(book, door, Kind.PASSWORD_CHANGED, name, _existing(book, name).role, password)
 
+    def set_role(self, door: Service, name: str, role: AccountRole) -> None:
+        """An owner who is given another role loses the tokens that they made, as those may hold an owner's rights."""
+        with self._changing() as book:
+            if (account := _existing(book, name)).role == role:
+                return
+            if not _other_owners(book, account):
+                raise DoorvaultError("the last owner must stay an owner; make someone else an owner first")
+            door.log.note(Kind.ROLE_CHANGED, f"{account.name}, {role}")
+            book.accounts[names.key(name)] = account.changed(role=role)
+            _drop_tokens(book, name)
+
     def remove(self, door: Service, name: str) -> None:
         """Removes an account, and the tokens that it made."""
         with self._changing() as book:
             account = _existing(book, name)
-            if not any(other.role == "owner" for other in book.accounts.values() if other is not account):
+            if not _other_owners(book, account):
                 raise DoorvaultError("the last owner cannot be removed")
             door.log.note(Kind.ACCOUNT_REMOVED, account.name)
             del book.accounts[names.key(name)]
-            book.tokens = {at: one for at, one in book.tokens.items() if names.key(one.by) != names.key(name)}
+            _drop_tokens(book, name)
 
     def issue_token(
         self,
@@ -231,7 +242,7 @@ class Accounts:
         book = self._read_own()
         if self.are_the_hubs:
             book.accounts, book.code = ACCOUNTS.validate_json(self._from_hub.read_bytes()), None
-            makers = {*book.accounts, names.key(COMMAND_LINE)}
+            makers = {key for key, one in book.accounts.items() if one.role == "owner"} | {names.key(COMMAND_LINE)}
             book.tokens = {at: one for at, one in book.tokens.items() if names.key(one.by) in makers}
         return book
 
@@ -269,6 +280,14 @@ def _existing(book: AccountsFile, name: str) -> Account:
     if account := book.accounts.get(names.key(name)):
         return account
     raise DoorvaultError(f"there is no account called {names.clean(name)}")
+
+
+def _other_owners(book: AccountsFile, account: Account) -> bool:
+    return any(other.role == "owner" for other in book.accounts.values() if other is not account)
+
+
+def _drop_tokens(book: AccountsFile, maker: str) -> None:
+    book.tokens = {at: one for at, one in book.tokens.items() if names.key(one.by) != names.key(maker)}
 
 
 def _put(book: AccountsFile, door: Service, kind: Kind, name: str, role: AccountRole, password: str) -> Account:

@@ -9,7 +9,7 @@ from flask import g
 from device.console import tuning
 from device.console.accounts import AccountInfo, NewToken, Token
 from device.console.context import console, door
-from device.console.guards import require_password
+from device.console.guards import in_api, require_password
 from device.console.operation import Seen, note_changes, operation
 from device.rpc.operations import AccountRole
 from device.schema.tokens import Job
@@ -29,6 +29,19 @@ def accounts() -> list[AccountInfo]:
 def add_account(name: str, role: AccountRole, password: str) -> None:
     """Add an account."""
     console().accounts.add(door(), name, role, password)
+
+
+@operation("PATCH /accounts", "owner", "The role is changed, and applies at once.", tokens=False)
+def change_role(name: str, role: AccountRole) -> None:
+    """Give an account another role. An owner who stops being one loses the tokens that they made."""
+    console().accounts.set_role(door(), name, role)
+
+
+@operation("PUT /accounts/password", "owner", "Their password is changed, and they are signed out.", tokens=False)
+def reset_password(name: str, new_password: str, password: str) -> None:
+    """Set another account's password. `password` is the caller's own."""
+    require_password(password)
+    console().accounts.set_password(door(), name, new_password)
 
 
 @operation("DELETE /accounts", "owner", "The account is removed, with its tokens.", tokens=False)
@@ -55,6 +68,8 @@ def issue_token(
     name: str, role: AccountRole | Blank = None, job: Job | Blank = None, expires: str | None = None
 ) -> NewToken:
     """Make a token, with either a `role` or one `job`. `expires` is the last day on which it works."""
+    if job and not in_api():  # The form always sends a role.
+        role = None
     return console().accounts.issue_token(door(), name, role or None, g.caller.name, job=job or None, expires=expires)
 
 

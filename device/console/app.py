@@ -9,16 +9,20 @@ from typing import IO, Any
 
 from flask import Flask, Request, g, jsonify, render_template, request
 from flask.typing import ResponseReturnValue
+from jinja2 import Environment
 from werkzeug.exceptions import HTTPException, InternalServerError, default_exceptions
 
 from device.access.hours import parse_hours
 from device.console import (
     entry,
+    event_words,
     fob_api,
     guards,
+    hours_grid,
     open_hours_api,  # noqa: F401 (Importing it declares its operations.)
     operation,
     pages,
+    people_api,
     refill,
     repeats,
     site_pages,
@@ -26,6 +30,10 @@ from device.console import (
     wording,
 )
 from device.console.context import Console, hang_up
+from device.console.field_errors import complaint
+from device.console.notices import Notice
+from device.console.plain_words import plainly
+from device.console.troubles import troubles
 from device.errors import Conflict, DoorvaultError, NotFound, whereabouts
 from device.store.folder import Folder
 
@@ -55,14 +63,26 @@ def create_app(folder: Folder, hosts: Iterable[str] = ()) -> Flask:
     app.register_error_handler(Exception, _refuse)
     for blueprint in (entry.pages, pages.pages, site_pages.pages, visitors.pages, operation.routes):
         app.register_blueprint(blueprint)
-    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(SHOWN=wording.SHOWN, PARTS=wording.PARTS, parse_hours=parse_hours)
-    app.jinja_env.globals.update(page_id=repeats.page_id, refill=refill.refill, field_text=refill.field_text)
-    app.jinja_env.globals.update(presented_fobs=fob_api.presented_fobs, fob_format=fob_api.fob_format)
-    for name in ("sentence", "trait", "sample", "headline", "reason", "tone", "when", "path_step", "walks"):
-        app.add_template_filter(getattr(wording, name))
+    _equip(app.jinja_env)
     app.context_processor(_take_notice)
     return app
+
+
+def _equip(templates: Environment) -> None:
+    """Gives the templates the functions and the tables of words that they use."""
+    templates.trim_blocks = templates.lstrip_blocks = True
+    templates.globals.update(SHOWN=wording.SHOWN, PARTS=wording.PARTS, STATES=wording.STATES, SETTINGS=wording.SETTINGS)
+    functions = (
+        *(refill.begin_form, refill.end_form, refill.field_error, refill.field_text, refill.refusal_of),
+        *(fob_api.presented_fobs, fob_api.fob_format, people_api.unfinished_enrolment),
+        *(parse_hours, repeats.page_id, troubles),
+    )
+    filters = (
+        *(wording.sentence, wording.trait, wording.sample, wording.reason, wording.tone, wording.when),
+        *(wording.path_step, wording.walks, event_words.headline, event_words.detail, event_words.summary, plainly),
+    )
+    templates.globals.update({function.__name__: function for function in functions}, grid_rows=hours_grid.rows)
+    templates.filters.update({function.__name__: function for function in filters})
 
 
 def _find_notice() -> None:
@@ -71,18 +91,17 @@ def _find_notice() -> None:
 
 def _take_notice() -> dict[str, Any]:
     """A page that is only refreshing itself leaves the notice for the one that the person is loading."""
-    g.notice = {}
-    if g.get("caller") and "X-Live" not in request.headers:
-        g.notice = g.get("waiting_notice") or {}
-        # A notice that came meanwhile, from a form that was sent again, is for a later page.
-        if g.caller.notice is g.notice:
-            g.caller.notice = None
+    waiting = g.get("waiting_notice") if "X-Live" not in request.headers else None
+    g.notice, g.follows_form = waiting or Notice(), bool(waiting)
+    # A notice that came meanwhile, from a form that was sent again, is for a later page.
+    if waiting and g.caller and g.caller.notice is waiting:
+        g.caller.notice = None
     return {}
 
 
 def _refuse(error: Exception) -> ResponseReturnValue:
     if isinstance(error, DoorvaultError):
-        error = default_exceptions[STATUSES.get(type(error), 400)](str(error))
+        error = default_exceptions[STATUSES.get(type(error), 400)](str(error) if guards.in_api() else complaint(error))
     elif not isinstance(error, HTTPException):
         log.error("%s failed: %s", request.endpoint, whereabouts(error))
         error = InternalServerError("The console met an internal error. The door is not affected.")

@@ -15,7 +15,10 @@ from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from werkzeug.datastructures import MultiDict
 
+from device.console import hours_grid
+from device.console.field_errors import Invalid, complaint, field_at_fault
 from device.console.guards import BODY_BYTES, View, allow
+from device.console.notices import Notice, Refusal
 from device.console.repeats import acts_once, leave_notice
 from device.errors import Conflict, DoorvaultError
 from device.rpc.operations import AccountRole
@@ -24,7 +27,7 @@ from device.service.conflicts import changed_since
 
 routes = Blueprint("do", __name__)
 OPERATIONS: list[Endpoint] = []
-SECRET = re.compile("pin|card|password|passphrase|number|url")
+SECRET = re.compile("pin|password|passphrase|url")
 OWN_PAGE = re.compile(r"/(?!/)[\w/?=&%+.-]*", re.ASCII)
 Seen = Annotated[
     message.Seen | None,
@@ -36,6 +39,10 @@ class Fields(BaseModel):
     """The base of an operation's request."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def checked(cls, given: Mapping[str, object]) -> dict[str, Any]:
+        return _checked(lambda: cls.model_validate(given))
 
 
 @dataclass(frozen=True)
@@ -79,21 +86,36 @@ class Endpoint:
         back = form.pop("back", "")
         back = back if OWN_PAGE.fullmatch(back) else url_for("pages.home")
         seen = _seen(form)
+        grid, hours_before = hours_grid.take_edited(form), form.pop("grid_was", "never")
         try:
-            result = self.act(**place, **self.read(form))
+            given = form.copy()
+            if grid:
+                given["hours"] = hours_grid.as_text(grid, form.get("hours", ""), hours_before)
+            result = self.act(**place, **self.read(given))
         except DoorvaultError as error:
-            typed: dict[str, Any] = {key: value for key, value in form.items() if not SECRET.search(key)}
-            typed |= {key: form.getlist(key) for key in self._lists if key in form}
-            dropped = [key for key, value in form.items() if value and key not in typed]
-            refusal = {"error": str(error), "conflict": isinstance(error, Conflict), "form": request.path}
-            leave_notice(refusal | {"typed": typed, "dropped": dropped, "seen": seen})
+            leave_notice(Notice(refusal=self._refusal(error, form, seen, grid)))
             return redirect(back, 303)
         if isinstance(result, Response):
             return result
         once = getattr(result, "token", None) or getattr(result, "new_code", None)
         answers = {self.act.__name__: result}
-        leave_notice({"done": self.done, "secret": once, "answers": answers, "meanwhile": g.get("meanwhile")})
+        leave_notice(Notice(self.done or "", once, answers, tuple(g.get("meanwhile", ()))))
         return redirect(self.then(result) if self.then else back, 303)
+
+    def _refusal(
+        self, error: DoorvaultError, form: MultiDict[str, str], seen: dict[str, Any], grid: list[hours_grid.Row] | None
+    ) -> Refusal:
+        typed: dict[str, Any] = {key: value for key, value in form.items() if not SECRET.search(key)}
+        typed |= {key: form.getlist(key) for key in self._lists if key in form}
+        return Refusal(
+            form=request.path,
+            error=complaint(error),
+            at_field=field_at_fault(error, form),
+            conflict=isinstance(error, Conflict),
+            typed=typed | {"grid": grid},
+            dropped=any(value and key not in typed for key, value in form.items()),
+            seen=seen,
+        )
 
     @property
     def _lists(self) -> set[str]:
@@ -173,5 +195,4 @@ def _checked(validate: Callable[[], BaseModel]) -> dict[str, Any]:
     try:
         return validate().model_dump(exclude_unset=True)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise DoorvaultError(f"{'.'.join(map(str, first['loc']))[:60] or 'the body'}: {first['msg']}") from None
+        raise Invalid(error) from None

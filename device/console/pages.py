@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from flask import Blueprint, Response, g, render_template, request
+from flask import Blueprint, Response, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import ServiceUnavailable
 
 from device.backup.create import SHORTEST_PASSPHRASE
-from device.console import admin_api, alerts, backup_api, door_api, people_api, reports, roster
-from device.console.context import console, door
+from device.console import admin_api, alerts, backup_api, door_api, log_pages, people_api, reports, roster
+from device.console.context import door
 from device.console.guards import allow
 from device.console.people_api import PAGE
-from device.console.wording import SHOWN
 from device.errors import DoorvaultError
-from device.schema.events import Event, Kind, LogQuery
 from device.schema.tokens import JOBS
 from device.service.backups import UPLOAD_MB
-from device.service.log_csv import csv_lines
 
 pages = Blueprint("pages", __name__)
 pages.add_url_rule("/roster", view_func=roster.roster, methods=["GET", "POST"])
+pages.add_url_rule("/log", view_func=log_pages.log)
+pages.add_url_rule("/log/<int:seq>", view_func=log_pages.event)
+pages.add_url_rule("/log.csv", view_func=log_pages.export)
 pages.add_url_rule("/alerts", "alerts", alerts.alerts_page)
 pages.add_url_rule("/attendance", "attendance", reports.attendance_page)
 
@@ -31,14 +33,26 @@ def home() -> str:
     return render_template("door.html", door=door_api.door_state(), events=door_api.events(12))
 
 
+@pages.get("/banners")
+@allow("viewer")
+def banners() -> str:
+    return render_template("banners.html", door=door().lock.status())
+
+
 @pages.get("/people")
 @allow("viewer")
 def people() -> str:
-    text, group, offset = request.args.get("text", "")[:120], request.args.get("group", ""), _number("offset") or 0
-    found = people_api.people(text, group, offset)
-    return render_template(
-        "people.html", **vars(found), text=text, group=group, offset=offset, page=PAGE, groups=door_api.groups()
-    )
+    asked, offset = request.args, _number("offset") or 0
+    query = {name: value[:120] for name in ("text", "group", "state", "order") if (value := asked.get(name))}
+    found = people_api.people(offset=offset, **people_api.PeopleFilters.checked(query))
+    shown = {
+        "query": query,
+        "offset": offset,
+        "page": PAGE,
+        "groups": door_api.groups(),
+        "today": door().people.today(),
+    }
+    return render_template("people.html", **vars(found), **shown)
 
 
 @pages.get("/people/new")
@@ -52,13 +66,20 @@ def new_person() -> str:
 def person(person_id: str) -> str:
     who, events = people_api.person(person_id), door_api.events(6, person_id=person_id)
     return render_template(
-        "person.html", person=who, events=events, groups=door_api.groups(), door=door().lock.status()
+        "person.html",
+        person=who,
+        events=events,
+        groups=door_api.groups(),
+        door=door().lock.status(),
+        today=door().people.today(),
     )
 
 
 @pages.get("/enrolment")
 @allow("enroller")
-def enrolment() -> str:
+def enrolment() -> ResponseReturnValue:
+    if not people_api.find_own_enrolment():  # Back has led here after it was finished.
+        return redirect(url_for(".people"), 303)
     return render_template("enrolment.html", **vars(people_api.enrolment()))
 
 
@@ -77,45 +98,10 @@ def schedules() -> str:
     )
 
 
-@pages.get("/log")
-@allow("viewer")
-def log() -> str:
-    filters = _filters()
-    events = door_api.events(PAGE + 1, before=_number("before"), **filters)
-    query = {key: value for key in ("show", "person", "door", "start", "end") if (value := request.args.get(key))}
-    who = people_api.person(filters["person_id"]) if filters["person_id"] else None
-    return render_template("log.html", events=events[:PAGE], more=len(events) > PAGE, query=query, person=who)
-
-
-@pages.get("/log/<int:seq>")
-@allow("viewer")
-def event(seq: int) -> str:
-    return render_template("event.html", event=door_api.event(seq))
-
-
-@pages.get("/log.csv")
-@allow("viewer")
-def export() -> Response:
-    filters = _filters()
-    first = door_api.events(1000, **filters)
-    door().log.note(Kind.LOG_EXPORTED)
-    connection, service = console().dial(g.caller)
-
-    def events(page: list[Event]) -> Iterator[Event]:
-        while page:
-            yield from page
-            page = service.log.read(LogQuery(before=page[-1].seq, newest_first=True, **filters))
-
-    response = Response(csv_lines(events(first)), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename="doorvault-log.csv")
-    response.call_on_close(connection.close)
-    return response
-
-
 @pages.get("/security")
 @allow("viewer")
 def security() -> str:
-    return render_template("security.html", **vars(door_api.security()))
+    return render_template("security.html", door=door().lock.status(), **vars(door_api.security()))
 
 
 @pages.get("/settings")
@@ -129,19 +115,9 @@ def settings() -> str:
                 shown[name] = read()
             except DoorvaultError as error:  # A broken file must not keep an owner from revoking a token.
                 shown["error"] = str(error)
+        with suppress(DoorvaultError, ServiceUnavailable):  # The door is restarting.
+            shown["in_force"] = door().lock.settings_in_force()
     return render_template("settings.html", shortest=SHORTEST_PASSPHRASE, upload_mb=UPLOAD_MB, jobs=JOBS, **shown)
-
-
-def _filters() -> dict[str, Any]:
-    asked = request.args
-    kinds = SHOWN[asked["show"]][1] if asked.get("show") in SHOWN else ()
-    return {
-        "kinds": kinds,
-        "door": asked.get("door", ""),
-        "person_id": asked.get("person", ""),
-        "start": asked.get("start", ""),
-        "end": asked.get("end", ""),
-    }
 
 
 def _number(name: str) -> int | None:

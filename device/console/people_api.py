@@ -5,18 +5,37 @@ from __future__ import annotations
 from typing import Annotated, Any
 
 from flask import g, url_for
-from pydantic import Field
+from pydantic import BeforeValidator, Field, JsonValue
 
 from device.access.fob_numbers import could_be_hex
 from device.console.context import console, door
 from device.console.enrolment import OpenEnrolment
-from device.console.operation import Seen, note_changes, operation
+from device.console.guards import in_api
+from device.console.operation import Fields, Seen, note_changes, operation
 from device.errors import DoorvaultError, NotFound
 from device.schema.enrolment import EnrolmentRequest, EnrolmentState
 from device.schema.message import Message
-from device.schema.people import PeoplePage, PersonChanges, PersonInfo, PersonWithRevisions, SavedPerson
+from device.schema.people import (
+    PeopleOrder,
+    PeoplePage,
+    PersonChanges,
+    PersonInfo,
+    PersonState,
+    PersonWithRevisions,
+    SavedPerson,
+)
+from device.service.disclosure import disclosure
 
 PAGE = 50
+
+
+class PeopleFilters(Fields):
+    """Which people are wanted, and in what order."""
+
+    text: str = Field("", max_length=120)
+    group: str = ""
+    state: Annotated[PersonState | None, BeforeValidator(lambda state: state or None)] = None
+    order: PeopleOrder = Field("name", description="By `state`, the most pressing first; by `added`, the newest.")
 
 
 class NewCode(Message):
@@ -42,15 +61,14 @@ def _their_page(person: PersonInfo) -> str:
     return url_for("pages.person", person_id=person.id)
 
 
-@operation("GET /people", "viewer")
+@operation("GET /people", "viewer", more=PeopleFilters)
 def people(
-    text: Annotated[str, Field(max_length=120)] = "",
-    group: str = "",
     offset: Annotated[int, Field(ge=0, le=10**9)] = 0,
     limit: Annotated[int, Field(ge=1, le=1000)] = PAGE,
+    **filters: Any,
 ) -> PeoplePage:
     """One page of those whose name or member number holds the text."""
-    return door().people.find(text, group, offset, limit)
+    return door().people.find(offset=offset, limit=limit, **filters)
 
 
 @operation("POST /people", "enroller", "Added. Now give them a way in.", then=_their_page, more=PersonChanges)
@@ -65,6 +83,12 @@ def add_person(name: str, seen: Seen = None, **fields: Any) -> SavedPerson:
 def person(person_id: str) -> PersonWithRevisions:
     """One person, with the `revisions` that `seen` needs."""
     return door().people.get(person_id)
+
+
+@operation("GET /people/<person_id>/data", "owner")
+def person_data(person_id: str) -> dict[str, JsonValue]:
+    """All that is held about a person, with their events, to be given to them. The request is logged."""
+    return disclosure(door(), person_id)
 
 
 @operation("PATCH /people/<person_id>", "enroller", "Saved.", more=PersonChanges)
@@ -132,7 +156,12 @@ def begin_enrolment(
         card=card or None,
         seen={"revisions": revisions} | (seen or {}),  # An enrolment that nobody has seen is not replaced.
     )
-    begun = OpenEnrolment(*console().dial(g.caller), g.caller.name, request, list(filter(None, traits)))
+    wanted = list(filter(None, traits))
+    if not in_api() and (own := unfinished_enrolment()):  # The enroller went Back, and has sent the form again.
+        if own.asked == (request, wanted):
+            return own.state
+        end_enrolment()
+    begun = OpenEnrolment(*console().dial(g.caller), g.caller.name, request, wanted)
     earlier, console().enrolment = console().enrolment, begun
     if earlier:
         earlier.close()
@@ -151,6 +180,12 @@ def enrolment_step() -> EnrolmentState:
     return own_enrolment().step()
 
 
+@operation("POST /enrolment/skip", "enroller", "")
+def skip_stage(stage: str) -> EnrolmentState:
+    """Go on without the face or an auxiliary trait, if that is the present `stage`. The other samples are kept."""
+    return own_enrolment().skip(stage)
+
+
 @operation("DELETE /enrolment", "enroller", "The door is back at work.", then=_their_page)
 def end_enrolment() -> PersonWithRevisions:
     """Give the sensors back to the door. What was not saved is dropped. Returns the person as they were before."""
@@ -161,7 +196,18 @@ def end_enrolment() -> PersonWithRevisions:
     return own.person
 
 
+def find_own_enrolment() -> OpenEnrolment | None:
+    own = console().enrolment
+    return own if own and g.caller and own.account == g.caller.name else None
+
+
+def unfinished_enrolment() -> OpenEnrolment | None:
+    """The caller's enrolment, while it holds the sensors."""
+    own = find_own_enrolment()
+    return own if own and own.holds_sensors else None
+
+
 def own_enrolment() -> OpenEnrolment:
-    if (own := console().enrolment) and own.account == g.caller.name:
+    if own := find_own_enrolment():
         return own
     raise NotFound("there is no such enrolment")

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from flask import g, url_for
+
+from device.console.notices import Refusal
 from device.service.conflicts import merge_list
 
 
@@ -17,18 +20,40 @@ class Filling:
     seen: dict[str, Any]
 
 
-def refill(present: Mapping[str, Any], refusal: Mapping[str, Any]) -> Filling:
-    """`refusal` is the notice of this form's last sending, and is empty if that was not refused."""
-    typed, earlier = refusal.get("typed", {}), refusal.get("seen", {})
+def refill(present: Mapping[str, Any], refusal: Refusal) -> Filling:
+    """`refusal` is that of this form's last sending, and is empty if there was none."""
+    typed, earlier = refusal.typed, refusal.seen
     values, seen = {**present, **typed}, dict(present)
     for name in present.keys() & typed.keys() & earlier.keys():
         if isinstance(earlier[name], list):
             values[name] = merge_list(typed[name], earlier[name], present[name])
         elif typed[name] == field_text(earlier[name]):
             values[name] = present[name]
-        elif not refusal["conflict"]:  # The user has not been told of any change to this field, so it can still clash.
+        elif not refusal.conflict:  # The user has not been told of any change to this field, so it can still clash.
             seen[name] = earlier[name]
     return Filling(values, seen)
+
+
+def refusal_of(operation: str, **place: Any) -> Refusal | None:
+    """Why this operation's form was refused, if it just was."""
+    refusal: Refusal = g.notice.refusal
+    return refusal if refusal.form == url_for(f"do.{operation}", **place) else None
+
+
+def begin_form(present: Mapping[str, Any], refusal: Refusal | None) -> Filling:
+    """Notes the form that is being drawn, so that its fields can show its refusal."""
+    g.form_refusal = refusal or Refusal()
+    return refill(present, g.form_refusal)
+
+
+def end_form() -> str:
+    g.pop("form_refusal")
+    return ""
+
+
+def field_error(name: str) -> str | None:
+    refusal: Refusal = g.get("form_refusal", Refusal())
+    return refusal.error if refusal.at_field == name else None
 
 
 def field_text(value: object) -> str:

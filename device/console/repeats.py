@@ -12,12 +12,14 @@ import secrets
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from flask import current_app, g, make_response, request
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
+
+from device.console.notices import Notice
 
 KEPT_SECONDS = 120
 MOST_KEPT = 500
@@ -30,7 +32,7 @@ class Submission:
     running: threading.Lock = field(default_factory=threading.Lock)
     expires: float = field(default_factory=lambda: time.monotonic() + KEPT_SECONDS)
     headers: list[tuple[str, str]] | None = None
-    notice: dict[str, Any] | None = None
+    notice: Notice | None = None
 
 
 class Submissions:
@@ -64,7 +66,7 @@ def acts_once(view: Callable[..., ResponseReturnValue]) -> Callable[..., Respons
         with submission.running:
             if submission.headers is not None:
                 if g.caller and submission.notice:
-                    g.caller.notice = dict(submission.notice)
+                    g.caller.notice = replace(submission.notice)
                 return Response(status=303, headers=submission.headers)
             response = make_response(view(*arguments, **keywords))
             if response.status_code == 303:
@@ -75,6 +77,6 @@ def acts_once(view: Callable[..., ResponseReturnValue]) -> Callable[..., Respons
     return answer
 
 
-def leave_notice(notice: dict[str, Any]) -> None:
+def leave_notice(notice: Notice) -> None:
     """Sets what the caller's next page says, and what a repeat of this form will say."""
     g.caller.notice = g.notice_left = notice

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import date
+from typing import Any
 
 from flask import Response, g, render_template
 
 from device.console.context import door
 from device.console.guards import allow
 from device.console.operation import operation
+from device.console.people_api import PeopleFilters
 from device.schema.events import Kind
 from device.service.log_csv import attendance_lines
 from device.service.people_csv import people_lines
@@ -23,10 +25,10 @@ def attendance(start: str = "", end: str = "", person_id: str = "") -> Response:
     return _download(lines, "doorvault-attendance.csv")
 
 
-@operation("GET /people.csv", "viewer")
-def export_people(text: str = "", group: str = "") -> Response:
-    """The people as CSV, with the columns of a roster. `text` and `group` select them as in GET /people."""
-    people = door().people.find(text, group).people
+@operation("GET /people.csv", "viewer", more=PeopleFilters)
+def export_people(**filters: Any) -> Response:
+    """The people as CSV, with the columns of a roster. They are selected as in GET /people."""
+    people = door().people.find(**filters).people
     door().log.note(Kind.LOG_EXPORTED, "the list of people")
     return _download(people_lines(people), "doorvault-people.csv")
 

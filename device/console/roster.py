@@ -11,9 +11,12 @@ from pydantic import ValidationError
 
 from device.console.context import door
 from device.console.guards import ROSTER_BYTES, allow
+from device.console.notices import Notice, Refusal
 from device.console.operation import Fields, operation
+from device.console.repeats import acts_once, leave_notice
+from device.console.roster_draft import RosterDraft
 from device.errors import DoorvaultError
-from device.inputs.roster import MissingColumns, Roster, SeveralSheets, UnclearColumns
+from device.inputs.roster import MissingColumns, SeveralSheets, UnclearColumns
 from device.inputs.roster_columns import stated_columns
 from device.schema.roster import DateOrder, RosterChoices, RosterPlan
 from device.service.roster_client import BadRows, RosterClient
@@ -84,19 +87,29 @@ def _sync(client: RosterClient, text: str, asked: Confirmation) -> RosterPlan:
 
 
 @allow("owner", body=PAGE_BYTES)
+@acts_once
 def roster() -> ResponseReturnValue:
     """Asks for a file, then about whatever is unclear in it, and then for approval of the changes."""
     if request.method != "POST":
-        return render_template("roster.html")
-    shown: dict[str, Any] = {}
+        draft = g.caller.roster
+        return _preview(draft) if draft and draft.id == request.args.get("draft") else render_template("roster.html")
+    draft = None
     try:
-        data, stated = _sent_file(), _sent_choices()
-        shown |= {"data": base64.b64encode(data).decode(), "stated": stated, "forget": "forget" in request.form}
-        client = RosterClient(door(), SOURCE, stated, forget=shown["forget"])
-        read = client.read(client.text(data))
+        g.caller.roster = draft = RosterDraft(_sent_file(), _sent_choices(), "forget" in request.form)
+        if "confirm" in request.form:
+            return _apply(draft)
+    except DoorvaultError as error:
+        leave_notice(Notice(refusal=Refusal(error=f"nothing was changed: {error}")))
+    return redirect(url_for(".roster", draft=draft and draft.id), 303)
+
+
+def _preview(draft: RosterDraft) -> ResponseReturnValue:
+    shown: dict[str, Any] = vars(draft) | {"data": base64.b64encode(draft.data).decode()}
+    try:
+        client = RosterClient(door(), SOURCE, draft.stated, forget=draft.forget)
+        read = client.read(client.text(draft.data))
         shown |= {"header": read.header, "columns": read.columns, "choices": read.choices}
-        shown["plan"] = plan = client.sync(read)
-        return _apply(client, read, plan) if "confirm" in request.form else render_template("roster.html", **shown)
+        return render_template("roster.html", **shown, plan=client.sync(read))
     except UnclearColumns as unclear:
         return render_template("roster.html", **shown, unclear=unclear.columns)
     except MissingColumns as error:
@@ -109,8 +122,10 @@ def roster() -> ResponseReturnValue:
         return render_template("roster.html", **shown, error=f"nothing was changed: {error}"), 400
 
 
-def _apply(client: RosterClient, read: Roster, plan: RosterPlan) -> ResponseReturnValue:
-    """`plan` is a fresh preview. If it is empty, as after a second tap on Apply, only the choices are left to save."""
+def _apply(draft: RosterDraft) -> ResponseReturnValue:
+    """If a fresh preview is empty, only the choices are left to save."""
+    client = RosterClient(door(), SOURCE, draft.stated, forget=draft.forget)
+    plan = client.sync(read := client.read(client.text(draft.data)))
     allow_many = "allow_many" in request.form
     if plan.many_affected and not allow_many:
         raise DoorvaultError("tick the box if these members should lose access")
@@ -120,7 +135,8 @@ def _apply(client: RosterClient, read: Roster, plan: RosterPlan) -> ResponseRetu
         if plan.changes
         else "The door already agrees with this roster."
     )
-    g.caller.notice = {"done": done}
+    g.caller.roster = None
+    leave_notice(Notice(done))
     return redirect(url_for(".people"), 303)
 
 

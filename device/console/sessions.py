@@ -12,6 +12,8 @@ from werkzeug.exceptions import TooManyRequests
 
 from device import names
 from device.console.accounts import Account, Accounts, Token
+from device.console.notices import Notice
+from device.console.roster_draft import RosterDraft
 from device.rpc.operations import RANKS, AccountRole
 
 SESSION_SECONDS = 12 * 3600
@@ -32,8 +34,9 @@ class SignedIn:
     token: Token | None = None
     csrf: str = field(default_factory=secrets.token_urlsafe)
     ends: float = field(default_factory=lambda: time.monotonic() + SESSION_SECONDS)
-    notice: dict[str, object] | None = None
+    notice: Notice | None = None
     """A message that the next page shows once."""
+    roster: RosterDraft | None = None
 
     def may(self, role: AccountRole) -> bool:
         return RANKS.index(self.role) >= RANKS.index(role)
@@ -51,14 +54,15 @@ class Sessions:
             self.close(oldest)
         key = secrets.token_urlsafe()
         self._callers[key] = SignedIn(account.name, account.role, account.password)
-        self._callers[key].notice = {"done": ""}  # Like any page that answers a form, the first ignores a second tap.
+        self._callers[key].notice = Notice()  # Like any page that answers a form, the first ignores a second tap.
         return key
 
     def find(self, key: str) -> SignedIn | None:
-        """A new password, or the account's removal, ends its sessions at once."""
+        """A new password, or the account's removal, ends its sessions at once. A new role applies at once."""
         if (caller := self._callers.get(key)) and time.monotonic() < caller.ends:
             account = self._accounts.account(caller.name)
             if account and account.password == caller.password:
+                caller.role = account.role
                 return caller
         return None
 

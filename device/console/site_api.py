@@ -39,7 +39,10 @@ def unconfirmed() -> list[str]:
 
 
 @operation(
-    "POST /site/doors", "owner", "On the door, run “sudo doorvault site join” and paste this line.", tokens=False
+    "POST /site/doors",
+    "owner",
+    "This is the invitation. Give it to whoever joins the new door to the site.",
+    tokens=False,
 )
 def invite_door(name: str, enrols: bool = False, replace: bool = False) -> Invited:
     """Invite a door. With `replace`, it takes the place and the groups of the door of that name, which is expelled."""

@@ -10,7 +10,8 @@ from device.console import door_api, site_api
 from device.console.context import door
 from device.console.guards import allow
 from device.errors import DoorvaultError
-from device.schema.site import SiteInfo
+from device.rpc.operations import AccountRole
+from device.schema.site import DoorInfo, SiteInfo
 
 pages = Blueprint("site", __name__)
 
@@ -24,6 +25,14 @@ class SiteSummary:
     """On a hub, the names of all doors, its own first."""
     unconfirmed: list[str] = field(default_factory=list)
 
+    @property
+    def is_hub(self) -> bool:
+        return self.info.role == "hub"
+
+    @property
+    def joined(self) -> bool:
+        return self.info.role == "door"
+
 
 @pages.app_template_global()
 def this_site() -> SiteSummary:
@@ -35,6 +44,17 @@ def this_site() -> SiteSummary:
                 follows_form = bool(g.get("waiting_notice")) and "X-Live" not in request.headers
                 g.site = SiteSummary(info, door().site.door_names(), door().site.unconfirmed(wait=follows_form))
     return g.site
+
+
+@pages.app_template_global()
+def may_change(role: AccountRole) -> bool:
+    """Whether the caller has this role, on a console where people, groups and accounts can be changed."""
+    return bool(g.caller.may(role)) and not this_site().joined
+
+
+@pages.app_template_global()
+def other_doors() -> list[DoorInfo]:
+    return [one for one in site_api.site_doors() if not one.is_hub] if this_site().is_hub else []
 
 
 @pages.get("/doors")

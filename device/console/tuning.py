@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import tomlkit
 from pydantic import ValidationError
 
-from device.errors import DoorvaultError
+from device.console.field_errors import Invalid
 from device.files import write_private
 from device.schema.events import Kind
 from device.schema.message import Seen
@@ -50,7 +50,7 @@ def _write(folder: Folder, door: Service, present: Mapping[str, float], edited: 
         try:
             Settings.model_validate(document.unwrap())
         except ValidationError as error:
-            raise DoorvaultError(f"{error.errors()[0]['loc'][-1]}: {error.errors()[0]['msg']}") from None
+            raise Invalid(error, nested=True) from None
         door.log.note(
             Kind.SETTINGS_CHANGED, ", ".join(f"{SECTIONS[name]}.{name} = {changes[name]:g}" for name in changes)
         )

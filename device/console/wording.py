@@ -16,9 +16,40 @@ SHOWN = {
     "alarms": ("Alarms and faults", (Kind.FAULT, *kinds_of(Topic.ALARM, Topic.DAMAGE))),
     "terminals": ("Keys and logins", kinds_of(Topic.TERMINAL)),
     "lock": ("The lock", kinds_of(Topic.OPENING, Topic.MODE)),
+    "open-hours": (
+        "Open hours and holds",
+        (Kind.OPEN_HOURS, Kind.KEYHOLDERS, *(kind for kind in kinds_of(Topic.MODE) if "lockdown" not in kind)),
+    ),
     "people": ("Changes to people", kinds_of(Topic.PEOPLE)),
+    "fobs": ("Changes to fobs and codes", tuple(kind for kind in Kind if kind.startswith(("fob-", "code-")))),
     "rules": ("Changes to groups and hours", kinds_of(Topic.RULES)),
     "sign-ins": ("Sign-ins", kinds_of(Topic.SIGN_IN)),
+    "accounts": ("Accounts and tokens", kinds_of(Topic.ACCOUNT)),
+    "device": ("Device, backups and exports", kinds_of(Topic.DEVICE, Topic.EXPORT)),
+}
+STATES = {
+    "suspended": ("suspended", "warn"),
+    "ended": ("ended", "bad"),
+    "ending-soon": ("ending soon", "warn"),
+    "not-started": ("not started", "plain"),
+    "no-way-in": ("no way in yet", "hollow"),
+    "not-enrolled": ("not enrolled", "hollow"),
+}
+"""The words and the tone for each state of a person."""
+SETTINGS = {
+    "false_accept_rate": "Strangers let in, at most",
+    "demand_face": "Share of visits that must show the face too",
+    "unlock_seconds": "Seconds unlocked",
+    "held_open_seconds": "Seconds open before an alarm",
+    "failures": "Refusals before a pause",
+    "seconds": "Seconds of that pause",
+}
+UNRECOGNISED = {
+    Reason.NO_VAULT.text: "fingerprint not recognised",
+    Reason.TOO_WEAK.text: "the fingerprint did not match well enough",
+    Reason.BELOW_FLOOR.text: "the fingerprint did not match well enough",
+    Reason.LATEST_TOUCH_DIFFERS.text: "the last touch did not match",
+    Reason.NO_OPERATING_POINT.text: "the door's security setting is too strict for this many people",
 }
 HEADLINES: dict[str, str] = {
     Kind.GRANTED: "Let in",
@@ -32,6 +63,13 @@ HEADLINES: dict[str, str] = {
     Kind.STOPPED: "Door stopped",
     Kind.READY: "Recognition ready",
     Kind.CREATED: "Door set up",
+    Kind.EXIT: "Exit button",
+    Kind.HOLD_OPEN: "Held open",
+    Kind.HOLD_OPEN_ENDED: "Hold ended",
+    Kind.OPEN_HOURS: "Open hours changed",
+    Kind.KEYHOLDERS: "Keyholders changed",
+    Kind.FOB_FORMAT: "Fob format changed",
+    Kind.DISCLOSED: "Data downloaded",
     Kind.AMENDED: "Changed",
     Kind.ENROLLING: "Enrolment begun",
     Kind.SIGN_IN_REFUSED: "Sign-in refused",
@@ -62,8 +100,8 @@ STEPS = {
     "unopened": "The {sample} opened nobody's vault.",
     "unavailable": "The {sample} could not be had, which counts neither way.",
     "ask": "So the door asked for the {sample}.",
-    "accept": "That was enough: the tree accepted.",
-    "reject": "That was not enough: the tree rejected.",
+    "accept": "That was enough to recognise them.",
+    "reject": "That was not enough to recognise anyone.",
 }
 
 
@@ -80,13 +118,9 @@ def sample(name: str) -> str:
     return name.replace("finger2", "second touch")
 
 
-def reason(text: str | None) -> str | None:
-    """The commonest refusal, in words that need no knowledge of vaults."""
-    return "not recognised" if text == Reason.NO_VAULT.text else text
-
-
-def headline(kind: str) -> str:
-    return HEADLINES.get(kind) or sentence(kind.replace("-", " "))
+def reason(text: str) -> str:
+    """A refusal's reason, in words that need no knowledge of vaults and trees."""
+    return UNRECOGNISED.get(text, text)
 
 
 def tone(kind: str) -> str:

@@ -95,11 +95,19 @@ def launch():
         process.stdout.close()
 
 
-@pytest.fixture
-def browser():
-    chromium = program("chromium")
+@pytest.fixture(scope="module")
+def chromium():
+    """One for each module, since Playwright's event loop must not outlast the tests that use it."""
+    path = program("chromium")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def browser(chromium):
+    yield chromium
+    for context in chromium.contexts:
+        context.close()

@@ -140,7 +140,9 @@ def test_from_first_sign_in_to_revocation(browser, site, launch, width, keyboard
     owner.follow(re.compile("^Door$"))
     assert enter(site, 1)["kind"] == "granted"
     owner.follow(f"Let in: {name}")  # It arrives without the page being loaded again.
-    owner.see("the tree accepted")
+    owner.see("was let in with their finger")
+    owner.work(page.locator("summary", has_text="How the door decided"))
+    owner.see("enough to recognise them")
     owner.see("The finger scored")
     owner.follow(name)
     owner.tick("default")

@@ -10,7 +10,7 @@ from tests.console.lookups import logged
 
 PUBLIC = {"static", "entry.sign_in", "entry.set_up"}
 ENROLLERS = {"unlock", "add_person", "amend", "rename", "issue_code", "issue_fob", "withdraw"}
-ENROLLERS |= {"begin_enrolment", "enrolment_step", "end_enrolment", "acknowledge"}
+ENROLLERS |= {"begin_enrolment", "enrolment_step", "skip_stage", "end_enrolment", "acknowledge"}
 ENROLLERS |= {"issue_presented_fob", "withdraw_fob", "set_fob_pin", "add_visitor", "lock_now", "command_door"}
 
 
@@ -156,4 +156,4 @@ def test_a_form_leads_nowhere_else(web, back):
 def test_an_owner_is_told_that_the_door_is_down(web):
     web.folder.socket.unlink()
     answer = web.signed_in().get("/")
-    assert answer.status_code == 503 and "doorvault doctor" in answer.text
+    assert answer.status_code == 503 and "daemon is not running; ask whoever" in answer.text

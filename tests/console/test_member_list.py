@@ -107,7 +107,10 @@ BAD = "member,name,groups,ends,fob\n1,p01,cooks,soon,\n2,p02,,,\n2,p03,,,\n4,p04
 def test_every_bad_row_is_reported_at_once(web, sync, run):
     expected = [(2, "p01"), (2, "p01"), (4, "p03"), (5, "p04"), (6, "p05")]
     assert [(row["line"], row["name"]) for row in sync(BAD, apply=False, confirm="x")["bad_rows"]] == expected
-    refused, page = run("roster", "--apply", file=BAD), web.signed_in().post("/roster", data=upload(BAD)).text
+    refused, page = (
+        run("roster", "--apply", file=BAD),
+        web.signed_in().post("/roster", follow_redirects=True, data=upload(BAD)).text,
+    )
     for line, name in expected:
         assert f"line {line} ({name}): " in refused.stderr and f"Line {line}: <bdi>{name}" in page
     assert refused.exit_code == 1 and web.door.people.find().total == 0
@@ -126,10 +129,17 @@ def test_answers_are_remembered_once_applied_and_can_be_changed(web, run):
 
 def test_the_page_asks_for_the_sheet_and_for_unknown_headers(web, sync):
     client = web.signed_in()
-    asking = client.post("/roster", data={"file": (WORKBOOKS / "two-lists.xlsx").open("rb")}).text
-    assert "Zoë Berg" in client.post("/roster", data=hidden_fields(asking) | {"sheet": "Members"}).text
-    asking = client.post("/roster", data=upload("Nr,Wer\n1,p01\n")).text
-    preview = client.post("/roster", data=hidden_fields(asking) | {"meaning": ["member", "name"]}).text
+    asking = client.post(
+        "/roster", follow_redirects=True, data={"file": (WORKBOOKS / "two-lists.xlsx").open("rb")}
+    ).text
+    assert (
+        "Zoë Berg"
+        in client.post("/roster", follow_redirects=True, data=hidden_fields(asking) | {"sheet": "Members"}).text
+    )
+    asking = client.post("/roster", follow_redirects=True, data=upload("Nr,Wer\n1,p01\n")).text
+    preview = client.post(
+        "/roster", follow_redirects=True, data=hidden_fields(asking) | {"meaning": ["member", "name"]}
+    ).text
     assert "1 changed" in client.post("/roster", data=hidden_fields(preview), follow_redirects=True).text
     assert len(sync("Nr,Wer\n1,p01\n2,p02\n")["changes"]) == 1
 

@@ -70,7 +70,7 @@ def test_a_palm_without_a_pin_is_marked(web, traits, pin, needed):
 
 
 def test_a_reset_without_a_name_promotes_nobody(web):
-    assert "admin reset NAME" in web.app.test_client().get("/set-up").text
+    assert "ask an owner to set a new one" in web.app.test_client().get("/set-up").text
     assert "admin reset NAME" in refusal(web.folder.root, "admin", "reset")
     code, before = doorvault(web.folder.root, "admin", "reset", "--new-owner").stdout, web.accounts.account("viewer")
     for name in ("Viewer", "owner"):

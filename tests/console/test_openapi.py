@@ -63,6 +63,7 @@ def test_every_answer_fits_its_schema(site, tmp_path):  # noqa: F811
 
     at = f"/people/{api('POST /people', name='p01', member='1')['id']}"
     state = api(f"POST {at}/enrolment", consent=True, traits=["finger"])
+    assert api("POST /enrolment/skip", stage="face")["stage"] == "finger"
     while state["stage"] != "done" and not state["trial"]:
         if state["stage"] != "save":
             site.rig.touch(touch(1))
@@ -99,6 +100,9 @@ def test_every_answer_fits_its_schema(site, tmp_path):  # noqa: F811
     api("POST /door/hold", minutes=1)
     api("PATCH /settings", failures=9)
     api("POST /accounts", name="desk", role="viewer", password=PASSWORD)
+    api("PATCH /accounts", name="desk", role="enroller")
+    api("PUT /accounts/password", name="desk", new_password="a password of their own", password=PASSWORD)
+    assert api(f"GET {at}/data")["events"]
     token = api("POST /tokens", name="script", role="viewer")
     with Receiver() as receiver:
         api("POST /alerts", url=receiver.url("json"))

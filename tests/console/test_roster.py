@@ -92,10 +92,13 @@ def test_only_what_was_previewed_is_applied(web, sync):
 
 def test_an_upload_is_previewed_and_applied_from_the_page(web, sync):
     client = web.signed_in()
-    page = client.post("/roster", data={"file": (io.BytesIO(ROSTER.encode()), "r.csv")}).text
+    page = client.post("/roster", follow_redirects=True, data={"file": (io.BytesIO(ROSTER.encode()), "r.csv")}).text
     form = {name: html.unescape(text) for name, text in re.findall('name="(data|confirm)" value="(.*?)"', page, re.S)}
     assert "2 changed" in client.post("/roster", data=form, follow_redirects=True).text
-    assert "neither text" in client.post("/roster", data={"file": (io.BytesIO(b"\xe9\0"), "r.csv")}).text
+    assert (
+        "neither text"
+        in client.post("/roster", follow_redirects=True, data={"file": (io.BytesIO(b"\xe9\0"), "r.csv")}).text
+    )
 
 
 def members(count, header="member,name", tail=""):
@@ -145,9 +148,11 @@ def test_the_command_maps_and_ignores_columns(web, tmp_path):
 
 def test_the_page_asks_about_columns_and_a_second_tap_does_no_harm(web):
     client = web.signed_in()
-    asking = client.post("/roster", data={"file": (io.BytesIO(LAPSED.encode()), "r.csv")}).text
+    asking = client.post("/roster", follow_redirects=True, data={"file": (io.BytesIO(LAPSED.encode()), "r.csv")}).text
     assert hidden_fields(asking)["column"] == ["Renewal", "Born"] and "Apply" not in asking
-    preview = client.post("/roster", data=hidden_fields(asking) | {"meaning": ["ends", "ignore"]}).text
+    preview = client.post(
+        "/roster", follow_redirects=True, data=hidden_fields(asking) | {"meaning": ["ends", "ignore"]}
+    ).text
     for expected in ("1 changed", "already agrees"):
         assert expected in client.post("/roster", data=hidden_fields(preview), follow_redirects=True).text
     assert named(web.door, "p01")["ends"] == "2020-01-31"
@@ -188,9 +193,12 @@ def test_the_command_and_the_page_ask_for_the_go_ahead(web, sync, tmp_path):
     assert refused.returncode == 1 and "--allow-many" in refused.stderr and suspended(web) == []
     command(web, tmp_path, members(4), "--apply", "--allow-many")
     client = web.signed_in()
-    form = hidden_fields(client.post("/roster", data=upload(members(2))).text)
-    assert "tick the box" in client.post("/roster", data=form).text and suspended(web) == ["p05", "p06"]
-    client.post("/roster", data=form | {"allow_many": "true"})
+    form = hidden_fields(client.post("/roster", follow_redirects=True, data=upload(members(2))).text)
+    assert "tick the box" in client.post("/roster", follow_redirects=True, data=form).text and suspended(web) == [
+        "p05",
+        "p06",
+    ]
+    client.post("/roster", follow_redirects=True, data=form | {"allow_many": "true"})
     assert len(suspended(web)) == 4
 
 
@@ -202,7 +210,10 @@ def test_an_administrators_suspension_outlasts_any_roster(web, sync):
     sync(members(2, "member,name,suspended", ",yes"))
     for text in (members(2), members(2, "member,name,suspended", ",no")):
         assert [one["name"] for one in sync(text)["still_suspended"]] == suspended(web) == ["p01", "p02"]
-    assert "p01</bdi> stays suspended" in web.signed_in().post("/roster", data=upload(members(2))).text
+    assert (
+        "p01</bdi> stays suspended"
+        in web.signed_in().post("/roster", follow_redirects=True, data=upload(members(2))).text
+    )
 
 
 def test_losing_the_suspended_column_resumes_nobody(web, sync):
@@ -230,6 +241,9 @@ def test_newcomers_join_default_only_on_a_door_with_no_other_group(web, tmp_path
     assert "in no group" not in command(web, tmp_path, members(1), "--apply").stdout
     command(web, tmp_path, members(2), "--apply")
     web.door.rules.add_group("staff", "always")
-    assert "1 person will be in no group" in web.signed_in().post("/roster", data=upload(members(3))).text
+    assert (
+        "1 person will be in no group"
+        in web.signed_in().post("/roster", follow_redirects=True, data=upload(members(3))).text
+    )
     assert "in no group, so cannot come in" in command(web, tmp_path, members(3), "--apply").stdout
     assert [person["groups"] for person in everyone(web.door)] == [["default"], ["default"], []]

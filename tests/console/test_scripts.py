@@ -149,7 +149,7 @@ def test_the_page_adds_tests_and_removes_an_alert_and_never_shows_its_url(web):
 
     with Receiver() as phone:
         assert "does not understand" in submit("add_alert", url=phone.url("jsn"), only="")
-        assert "only with" in submit("add_alert", url=phone.url("json") + "?%74emplate=notes.json")
+        assert "only on the device" in submit("add_alert", url=phone.url("json") + "?%74emplate=notes.json")
         assert "Caretaker" in submit("add_alert", url=phone.url("json"), label="Caretaker", only="doorbell")
         assert "Sent to 1 (JSON, Caretaker)" in submit("test_alerts") and phone.headlines() == ["Test alert"]
     assert "is not running" in client.get("/alerts").text and SECRET not in client.get("/api/alerts").text

@@ -85,6 +85,7 @@ def test_a_second_tap_does_nothing(door, phone, javascript):
     ]
     for path, name, kind in actions:
         page.goto(path)
+        page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         mark, place = door.log.before_last(0), centre(button(page, name))
         page.mouse.dblclick(*place)  # Playwright can wait for ever on a touch that arrives as the page changes.
         page.locator(".notice.good").wait_for()
@@ -161,7 +162,7 @@ def test_a_refused_form_keeps_every_choice(site, door, phone):  # noqa: F811
     page.get_by_label("Strangers let in").select_option(label="1 try in 10,000,000")
     page.get_by_label("Seconds unlocked").fill("-1")
     press(page, "Save")
-    assert "Unlock_seconds" in page.inner_text("main")
+    assert "at least 0.1" in page.inner_text("main")
     page.get_by_label("Seconds unlocked").fill("4")
     press(page, "Save")
     saved = tuning.read(site.folder).as_json()

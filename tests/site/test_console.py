@@ -43,3 +43,24 @@ def test_the_hubs_console_manages_the_doors(unstarted):
     assert re.search(r"Not yet confirmed by <a [^>]*>workshop</a>", client.get("/log?door=street").text)
     assert api("DELETE /site/doors", name="workshop")["name"] == "workshop"
     assert api.succeeded >= ON_A_HUB
+
+
+def test_a_joined_doors_console_offers_only_what_it_may_do(site):
+    maker = site.add("Maker", "makers")
+    with site.hub.service() as hub:
+        Accounts(site.hub.folder).add(hub, "owner", "owner", PASSWORD)
+        hub.lock.lock_down()
+    Rig.wait_until(lambda: Accounts(site.street.folder).account("owner"))
+    site.hub.settle()
+    pages = ("/", "/people", "/people/new", f"/people/{maker}", "/visitors", "/roster", "/schedules", "/settings")
+
+    def offered(node):
+        client = Web(node.folder, None, None).signed_in()
+        return set(re.findall(r'action="/do/(\w+)', "".join(client.get(page).text for page in pages)))
+
+    own = {"unlock", "set_open_hours", "change_settings", "restart", "download_backup", "check_backup", "issue_token"}
+    assert offered(site.street) == own
+    assert offered(site.hub) > own | {"end_lockdown", "add_person", "revoke", "add_group", "add_account"}
+    hub = Web(site.hub.folder, None, None).signed_in()
+    assert "Opens street, workshop." in hub.get("/schedules").text and "lockdown</button>" in hub.get("/").text
+    assert "<small>workshop" in Rig.wait_until(lambda: "<small>workshop" in (page := hub.get("/log").text) and page)

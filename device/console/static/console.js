@@ -4,6 +4,7 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const offline = document.getElementById("offline");
 const served = new Map([...document.querySelectorAll("main [id]")].map((part) => [part.id, part.innerHTML]));
 const SENDING_MS = 3000;
+const STEP_MS = 30000;
 let sentAt = -Infinity;
 const sending = () => performance.now() - sentAt < SENDING_MS;
 
@@ -30,16 +31,18 @@ function markMoved(before) {
 }
 
 // A part is replaced only when the server's version has changed, so that focus and choices stay.
-async function refresh(parts) {
-  const response = await fetch(location.href, { headers: { "X-Live": document.body.dataset.page }, signal: AbortSignal.timeout(10000) });
+async function refresh(parts, address = location.href) {
+  const response = await fetch(address, { headers: { "X-Live": document.body.dataset.page }, signal: AbortSignal.timeout(10000) });
   if (response.redirected) return location.assign(response.url);
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   if (sending()) return;
   const before = buttonPlaces();
   for (const part of parts) {
-    const fresh = page.getElementById(part.id);
+    const fresh = page.getElementById(part.id) ?? document.createElement("div");
     if (fresh.innerHTML === served.get(part.id)) continue;
+    // What the last form reported is no longer so. A secret that is shown only once stays.
+    if ("endsNotice" in part.dataset) document.querySelector("#done:not(:has(.secret))")?.remove();
     served.set(part.id, fresh.innerHTML);
     const link = part.contains(document.activeElement) && document.activeElement.href;
     const preview = part.querySelector("#preview");
@@ -50,10 +53,13 @@ async function refresh(parts) {
   markMoved(before);
 }
 
+// A part comes from this page, or from the lighter one that its data-live names.
 async function keepLive(parts) {
+  const sources = [...new Set(parts.map((part) => part.dataset.live))];
+  const refreshFrom = (source) => refresh(parts.filter((part) => part.dataset.live === source), source || location.href);
   for (;;) {
     await sleep(1000);
-    if (!document.hidden) offline.hidden = await refresh(parts).then(() => true, () => false);
+    if (!document.hidden) offline.hidden = await Promise.all(sources.map(refreshFrom)).then(() => true, () => false);
   }
 }
 
@@ -61,9 +67,16 @@ async function guide(panel) {
   const parts = document.querySelectorAll("#guide, #ways-on, #samples");
   for (let next; (next = panel.querySelector("[data-pause]")); ) {
     await sleep(Number(next.dataset.pause));
-    const response = await fetch(panel.dataset.guide, { method: "POST", headers: { "X-CSRF-Token": panel.dataset.csrf } });
-    if (!response.ok) return location.reload();
-    await refresh(parts);
+    try {
+      const request = { method: "POST", headers: { "X-CSRF-Token": panel.dataset.csrf }, signal: AbortSignal.timeout(STEP_MS) };
+      if (!(await fetch(panel.dataset.guide, request)).ok) return location.reload();
+      await refresh(parts);
+      offline.hidden = true;
+    } catch {
+      // The network is cut. Once it is back, show what happened meanwhile, and go on.
+      offline.hidden = false;
+      while (!offline.hidden) offline.hidden = await sleep(1000).then(() => refresh(parts)).then(() => true, () => false);
+    }
   }
 }
 
@@ -75,10 +88,13 @@ async function keepPreview() {
   }
 }
 
-const live = document.querySelectorAll("[data-live]");
+// Back and a reload then fetch a page that answered a form, instead of showing the browser's error.
+history.replaceState(null, "");
+
+const live = [...document.querySelectorAll("[data-live]")];
 if (live.length) keepLive(live);
 const panel = document.querySelector("[data-guide]");
 if (panel) {
-  guide(panel).catch(() => (offline.hidden = false));
+  guide(panel);
   keepPreview();
 }

@@ -40,11 +40,11 @@ class Building:
         for door in self.doors.values():
             if door is not self.first:
                 door.start(wait=False)
+        for node in self._nodes:
+            self._stack.enter_context(node).start()
         for door in self.doors.values():
             door.wait_until_ready()
             self._stack.enter_context(_kept_running(door))
-        for node in self._nodes:
-            self._stack.enter_context(node).start()
 
     def settle(self) -> None:
         """Waits until every door has all that the hub holds for it."""

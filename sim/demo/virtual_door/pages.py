@@ -51,6 +51,7 @@ def blueprint(visits: Visits, owner: Owner) -> Blueprint:
     def try_door() -> str:
         outcome = outcomes.get(request.args.get("visit", type=int))
         tree = outcome.tree if outcome else door().policy.statistics().tree
+        walks = [step.walk for step in outcome.event.steps[:-1] if step.walk] if outcome and outcome.rescued else []
         return render_template(
             "simulator/door.html",
             visits=visits,
@@ -60,6 +61,7 @@ def blueprint(visits: Visits, owner: Owner) -> Blueprint:
             chosen=outcome.choice if outcome else Choice(next(iter(visits.doors))),
             outcome=outcome,
             tree=tree,
+            earlier=branches_taken(tree, walks[-1]) if walks else None,
             taken=branches_taken(tree, outcome.event.walk) if outcome and outcome.touches else None,
         )
 
