@@ -172,7 +172,7 @@ def test_from_a_blank_card_to_a_working_door_and_again(bench):
     screen.answer("Profile [standard]")
     screen.answer("Face models (", "none")
     screen.answer("A folder on another drive")
-    screen.answer("An Apprise URL for alerts, which is not shown (Enter to skip):")
+    screen.answer("An Apprise URL for alerts, which is not shown (Enter to skip): ")
     screen.answer("Open the console")
     assert screen.end() == 0 and not rig.unlocked
 
@@ -196,7 +196,7 @@ def test_from_a_blank_card_to_a_working_door_and_again(bench):
         "Test each",
         "Time zone, ",
         "A folder",
-        "shown (Enter",
+        "shown (Enter to skip): ",
     ):
         again.answer(question)
     assert again.end() == 0
@@ -299,11 +299,11 @@ def test_a_hub_is_asked_nothing_about_hardware(bench):
     bench.folder.make()
     shutil.copy(Path(__file__).parents[2] / "deploy/hub-settings.toml", bench.folder.settings)
     screen = bench.terminal("setup", "--key", "file")
-    for question in ("Time zone, such as", "A folder on another drive", "shown (Enter to skip):", "Open the console"):
+    for question in ("Time zone, such as", "A folder on another drive", "shown (Enter to skip): ", "Open the console"):
         screen.answer(question)
     assert screen.end() == 0 and b"lock" not in screen.shown.lower() and not bench.rig.chip.history
     daemon = bench.terminal("run")
-    daemon.expect("started")
+    daemon.expect("ready")
     assert bench.run("status").returncode == 0
     daemon.process.terminate()
     assert daemon.end() == 0
