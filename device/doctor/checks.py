@@ -28,7 +28,7 @@ from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
 from device.sensors.sources import make_camera
 from device.service.alerts import AlertSetup
-from device.service.connect import remote_service
+from device.service.connect import connect, remote_service
 from device.settings import UNKNOWN_POLARITY, Camera, Settings, read_settings
 from device.store.folder import Folder
 from device.store.keys.file import PROTECTION, best_source, load_key, source_of
@@ -72,6 +72,7 @@ def examine(folder: Folder) -> Iterator[Finding]:
         yield (store := attempt("store", partial(_store, folder)))
         if store.level != "fail":
             yield attempt("vaults", partial(_vaults, folder))
+            yield from _site(folder)
     yield attempt("backups", partial(_backups, folder))
     if AlertFiles(folder).exist:
         yield attempt("alerts", partial(_alerts, folder))
@@ -92,7 +93,8 @@ def examine(folder: Folder) -> Iterator[Finding]:
         yield Finding("sudo", "warn", doubt)
     if settings.door.fob_needs_pin and not settings.takes_codes:
         yield Finding("fob-pin", "fail", "fob_needs_pin is set, but the settings name no keypad, so no fob is let in")
-    if settings.reader.kind == "none" and not (settings.takes_fobs or settings.takes_codes or settings.traits):
+    has_way_in = settings.reader.kind != "none" or settings.takes_fobs or settings.takes_codes or settings.traits
+    if (settings.pins.lock or settings.panel) and not has_way_in:
         yield Finding("ways-in", "warn", "there is no sensor, keypad or fob reader: name one in [keypad] or [wiegand]")
     yield from _hardware(folder, settings)
 
@@ -159,6 +161,20 @@ def _vaults(folder: Folder) -> str:
     if bits := [person.vault_bits for person in people if person.vault_bits]:
         return f"none is old; the weakest would take a thief about {attack_time(min(bits))} on one core"
     return "none is old"
+
+
+def _site(folder: Folder) -> Iterator[Finding]:
+    try:
+        with connect(folder, write=False) as service:
+            doors = service.site.doors() if service.site.info().role else None
+    except DoorvaultError as error:
+        yield Finding("site", "fail", str(error))
+        return
+    if late := [door for door in doors or () if door.problem]:
+        advice = "`doorvault site doors` lists the doors, and `journalctl -u doorvault-site` has the link's errors"
+        yield Finding("site", "warn", f"{late[0].name}: {late[0].problem}; {advice}")
+    elif doors is not None:
+        yield Finding("site", "ok", "no door is out of contact")
 
 
 def _backups(folder: Folder) -> str:

@@ -2,9 +2,11 @@
 
 import json
 import subprocess
+from itertools import takewhile
 
 import pytest
 
+from device.doctor.checks import examine
 from device.errors import DoorvaultError
 from sim.bench.site.report import report
 from sim.endurance import site_faults
@@ -41,6 +43,8 @@ def test_a_site_is_set_up_run_and_listed(unstarted):
     assert "intact" in run(site.hub, "log", "verify", "--door", "street door").stdout
     assert (site.hub.stop(), site.street.stop()) == (0, 0)
     assert "Street door" in run(site.hub, "lockdown").stderr
+    findings = {one.check: one for one in takewhile(lambda one: one.check != "backups", examine(site.hub.folder))}
+    assert findings["site"].level == "warn" and "Street door: it is not connected" in findings["site"].text
 
 
 def test_the_site_survives_partitions_kills_and_a_deleted_broker_folder():

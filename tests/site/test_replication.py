@@ -9,6 +9,7 @@ import pytest
 from device.access.fob_numbers import FobNumber
 from device.console.accounts import Accounts
 from device.errors import DoorvaultError
+from device.recognition.record import Record, TraitEntry
 from device.rpc.operations import Caller, dispatcher
 from device.schema.events import Kind
 from device.schema.people import PersonChanges
@@ -18,8 +19,10 @@ from device.service.site.link import hub_trouble
 from device.site import messages
 from device.site.channel import Session
 from device.site.door import member
+from device.site.door.replica import Replica
 from device.site.hub import conversation, doors, hub, outbox
 from device.store.audit import LogBroken
+from device.vault.seal import Lock
 
 
 @pytest.fixture
@@ -209,6 +212,32 @@ def test_a_doors_odd_event_does_not_make_the_hubs_log_unreadable(wired, street):
     wired.reconnect(street)
     wired.pump()
     assert [(event.door, event.person_id) for event in wired.hub.events(kinds=["exit"])] == [("street", None)] * 3
+
+
+def test_a_lockdown_that_the_hubs_disk_refuses_is_not_called_confirmed(wired, street):
+    wired.hub.store.rules.pending.add("lockdown")
+    assert wired.hub.service.site.unconfirmed() == ["street"]
+    wired.hub.store.save_pending_lockings()
+    wired.pump()
+    assert street.store.rules.read().lockdown and wired.hub.service.site.unconfirmed() == []
+
+
+def test_one_doors_impossible_message_does_not_hold_up_the_others(wired, street, caplog):
+    desk = wired.admit("desk", enrols=True)
+    visitor = wired.hub.service.visitors.add("Plumber", "2099-01-01 10:00", doors=["desk"]).id
+    wired.pump()
+    lock = Lock(k=9, salt=b"", check=0)
+    record = Record(visitor, lock, {"finger": TraitEntry("", 0, b"", b"", b"")}, b"").pack()
+    with desk.store.transaction():  # The hub cannot store a visitor who has a vault.
+        desk.store.people.put(desk.person("Plumber").changed(traits=["finger"]))
+        desk.store.people.set_record(visitor, record)
+        Replica(desk.store).offer_enrolment(visitor)
+    wired.reconnect(desk)
+    wired.add("Greta", "members")
+    for _ in range(8):
+        wired.round()
+    assert street.names() == ["Greta"] and not wired.hub.person("Plumber").traits
+    assert "could not be taken" in caplog.text
 
 
 def test_accounts_are_the_hubs(wired, monkeypatch):

@@ -39,13 +39,13 @@ class DoorLister(ServicePart):
         return hub.conversations.get(door.id) if isinstance(hub, Hub) else None
 
     def distribute(self) -> bool:
-        """Works out what each door lacks. False if the disk refuses that, when no door can be called up to date."""
+        """Works out what each door lacks. False if the disk refuses that or a lockdown, so that no door has it."""
         outbox = Outbox(self._store)
         with suppress(StoreFault):
             while outbox.undistributed():
                 with self._store.transaction():
                     outbox.distribute()
-            return True
+            return not self._store.rules.pending.all()
         return False
 
     def _describe(self, door: SiteDoor, rules: Rules, enrols: bool, distributed: bool) -> DoorInfo:

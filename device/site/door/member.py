@@ -150,7 +150,7 @@ class Member:
         request, store = self._request or Update(), self._store
         asked: dict[str, object] = {
             "events": request.events_after and event_page(store, self._membership, request.events_after),
-            "enrolled": self._replica.next_enrolment() if request.name else None,
+            "enrolled": self._replica.next_enrolment() if request.events_after else None,
             "digest": self._replica.digest() if request.wants_digest else None,
         }
         if request.inventory_after is not None:

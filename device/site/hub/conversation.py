@@ -176,7 +176,8 @@ class Conversation:
             self.offer = (Offer() if begins else self.offer).with_page(report.offer)
         else:
             self.offer, door = Offer(), self._keep_in_step(door, report)
-        if report.events:  # They come last, as they may be those of someone whom this report has enrolled.
+        # The events come last, as they may be those of someone whom this report has enrolled.
+        if report.events and self._takes_events():
             self._events_taken += len(report.events.events) + 1
             door = take_events(self._store, door, report.events)
         return door
@@ -191,7 +192,8 @@ class Conversation:
             door = self._take_inventory(door, self._inventory, report.inventory, report.revision)
         if not self._inventory and door.id in self._store.site.awaited_doors():
             self._store.site.await_doors([])
-        if report.enrolled and not self._inventory:
+        if report.enrolled and not self._inventory and self._takes_events():
+            self._events_taken += 1  # One that is declined is logged.
             self._take_enrolment(door, report.enrolled)
         return door
 

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 
+from device.errors import whereabouts
 from device.schema.events import EventDetail, Kind
 from device.schema.site import BrokerAccess, Parcel
 from device.site.accounts import hub_accounts
@@ -15,6 +16,7 @@ from device.site.hub.doors import has_expired
 from device.site.hub.outbox import Outbox
 from device.site.hub.views import Views
 from device.site.messages import ACCOUNTS, Rejected, unpack
+from device.store.database import StoreFault
 from device.store.keys.derived import Keys
 from device.store.site import HubIdentity, SiteDoor
 from device.store.store import Store
@@ -89,6 +91,10 @@ class Hub:
                 (self.conversations.get(envelope.door_id) or self._admit(envelope)).hear(envelope)
         except Rejected as error:
             log.debug("ignored %s", error)
+        except StoreFault:
+            raise
+        except Exception as error:  # Whatever one door sends, the others must go on being served.
+            log.error("a door's message could not be taken: %s", whereabouts(error))
 
     def _admit(self, envelope: Envelope) -> Conversation:
         """The first door that proves an invitation takes it, and gets a password of its own for the broker."""
