@@ -80,7 +80,7 @@ def dispatcher(target: object, caller: Caller) -> Call:
 
     def call(name: str, arguments: tuple[object, ...], keywords: dict[str, object]) -> object:
         part, _, method_name = name.rpartition(".")
-        owner = getattr(target, part) if part in _parts(cast(type, type(target))) else None if part else target
+        owner = getattr(target, part) if part in parts_of(cast(type, type(target))) else None if part else target
         method = getattr(owner, method_name, None)
         if not (roles := getattr(method, "roles", None)):
             raise DoorvaultError(f"there is no operation called {name[:60]}")
@@ -103,14 +103,15 @@ class _Proxy:
     _prefix: str
 
     def __getattr__(self, name: str) -> object:
-        if part := _parts(self._interface).get(name):
+        if part := parts_of(self._interface).get(name):
             return _Proxy(part, self._call, f"{name}.")
         method = getattr(self._interface, name).__wrapped__
         return lambda *given, **named: _validate(method, "return", self._call(self._prefix + name, given, named))
 
 
 @functools.cache
-def _parts(interface: type) -> dict[str, type]:
+def parts_of(interface: type) -> dict[str, type]:
+    """The groups of operations that a class declares in its annotations, by name."""
     return typing.get_type_hints(interface)
 
 

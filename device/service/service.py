@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from device import names
 from device.errors import DoorvaultError
-from device.rpc.operations import Caller, Role, operation
+from device.rpc.operations import Caller, Role, operation, parts_of
 from device.service.backups import BackupOperations
 from device.service.base import Host
 from device.service.enrolment.operations import EnrolmentOperations
@@ -40,19 +40,8 @@ class Service:
 
     def __init__(self, host: Host, caller: Caller) -> None:
         self._caller = caller
-        self.people = PeopleOperations(host, caller)
-        self.enrolment = EnrolmentOperations(host, caller)
-        self.fobs = FobOperations(host, caller)
-        self.visitors = VisitorOperations(host, caller)
-        self.roster = RosterOperations(host, caller)
-        self.rules = RuleOperations(host, caller)
-        self.lock = LockOperations(host, caller)
-        self.log = LogOperations(host, caller)
-        self.keys = KeyOperations(host, caller)
-        self.policy = PolicyOperations(host, caller)
-        self.backups = BackupOperations(host, caller)
-        self.site = SiteOperations(host, caller)
-        self.site_link = SiteLinkOperations(host, caller)
+        for name, part in parts_of(Service).items():
+            setattr(self, name, part(host, caller))
 
     @operation("viewer", "link", "site")
     def identify(self, account: str | None, role: Role) -> None:
