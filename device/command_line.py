@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import logging
 import sys
 from pathlib import Path
@@ -44,6 +45,10 @@ def run(group: click.Group, name: str) -> None:
 
 def say(text: str) -> None:
     click.echo(plain(text))
+
+
+def print_json(value: object, indent: int | None = None) -> None:
+    click.echo(json.dumps(value, ensure_ascii=False, indent=indent))
 
 
 def tell(text: str) -> None:

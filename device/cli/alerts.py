@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import typing
 from typing import TYPE_CHECKING
 
 import click
 
-from device.cli.common import folder, json_option, service
-from device.command_line import complain, say, tell
+from device.cli.common import doorvault, folder, json_option, service
+from device.command_line import complain, print_json, say, tell
 from device.errors import DoorvaultError
 from device.schema.alerts import DestinationInfo, Subject
 
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 LONGEST_INPUT = 8192
 
 
-@click.group()
+@doorvault.group()
 def alerts() -> None:
     """Send alarms to a phone, an e-mail address or a webhook."""
 
@@ -45,7 +44,7 @@ def list_destinations(as_json: bool) -> None:
     """List the destinations, without their URLs, and say whether any is failing."""
     found = _setup().describe()
     if as_json:
-        click.echo(json.dumps(found.as_json(), ensure_ascii=False))
+        print_json(found.as_json())
         return
     for destination in found.destinations:
         say(_line(destination))
@@ -112,6 +111,3 @@ def _line(destination: DestinationInfo) -> str:
         destination.failure and f"failing: {destination.failure}",
     )
     return "; ".join([f"{destination.number}: {destination.service}", *(str(note) for note in notes if note)])
-
-
-COMMANDS = [alerts]

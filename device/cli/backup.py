@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from device.backup import create as backups
-from device.cli.common import folder, service
+from device.cli.common import doorvault, folder, service
 from device.cli.keys import key_option
 from device.command_line import say, tell
 from device.errors import DoorvaultError
@@ -16,7 +16,7 @@ from device.schema.events import Kind
 from device.store.keys.file import PROTECTION
 
 
-@click.group(invoke_without_command=True)
+@doorvault.group(invoke_without_command=True)
 def backup() -> None:
     """Make a backup now. The door goes on working meanwhile."""
     if click.get_current_context().invoked_subcommand:
@@ -49,7 +49,7 @@ def off() -> None:
     say("backups are off")
 
 
-@click.command()
+@doorvault.command()
 @click.argument("path", metavar="FILE_OR_DIR", type=Path)
 @click.option("--replace", is_flag=True, help="Give up the people and the log that the state folder holds now.")
 @click.option("--check", is_flag=True, help="Only try the passphrase and the backup, and say what would happen.")
@@ -102,6 +102,3 @@ def _passphrase(*, confirm: bool = False) -> str:
     if not line.strip():
         raise DoorvaultError("no passphrase: run this on a terminal, or pipe the passphrase in")
     return line
-
-
-COMMANDS = [backup, restore]

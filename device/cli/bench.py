@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from device.cli.calibrate import far_option, matchers_option, require_apart
-from device.cli.common import dpi_option, state_option
+from device.cli.common import doorvault, dpi_option
 from device.cli.common import folder as state_folder
 from device.cli.door import SIM_PACKAGES
 from device.command_line import say, tell
@@ -39,7 +39,7 @@ sample_option = click.option(
 )
 
 
-@click.group()
+@doorvault.group()
 def bench() -> None:
     """Measure accuracy, speed and the vault's strength."""
     if not all(map(find_spec, SIM_PACKAGES)):
@@ -161,7 +161,6 @@ def face(folder: Path, models: Path | None) -> None:
 
 @bench.command("side-light")
 @click.argument("folder", metavar="DIR", type=FOLDER)
-@state_option
 def side_light(folder: Path) -> None:
     """Measure faces lit from one side, on DIR/SUBJECT/IMAGE, with the state folder's models."""
     from sim.bench.traits.side_light import report
@@ -173,7 +172,6 @@ def side_light(folder: Path) -> None:
 @click.argument("live", metavar="LIVE_DIR", type=FOLDER)
 @click.argument("spoof", metavar="SPOOF_DIR", type=FOLDER)
 @click.option("--json", "as_json", is_flag=True, help="Print the share of each folder's faces that is judged live.")
-@state_option
 def liveness(live: Path, spoof: Path, as_json: bool) -> None:
     """Try the state folder's liveness check on frames of real people, and on frames of their pictures."""
     from sim.bench.traits.liveness import judge_folders
@@ -275,6 +273,3 @@ def fusion(scores: Path | None, output: Path, far: float | None, splits: int | N
 def _print(sections: Iterable[str]) -> None:
     for section in sections:
         click.echo(section + "\n")
-
-
-COMMANDS = [bench]

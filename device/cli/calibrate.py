@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from device.cli.common import doorvault
 from device.command_line import tell
 from device.errors import DoorvaultError
 from device.fusion.names import IDENTIFICATION, VERIFICATION
@@ -58,7 +59,7 @@ output_option = click.option(
 )
 
 
-@click.command()
+@doorvault.command()
 @click.argument("scores", metavar="SCORES.csv", type=Path)
 @click.option("--rule", type=click.Choice([*VERIFICATION, *IDENTIFICATION]), default="tree", show_default=True)
 @far_option
@@ -102,7 +103,7 @@ def calibrate(
     _report(policy, table)
 
 
-@click.command()
+@doorvault.command()
 @click.argument("path", metavar="POLICY.json", type=Path)
 @click.argument("scores", metavar="SCORES.csv", type=Path)
 @rate_option(help="For a policy that holds several rates. Default: its most lenient.")
@@ -165,6 +166,3 @@ def _report(policy: Policy, table: Comparisons) -> None:
         f"asking {asked[genuine].mean():.2f} matchers on average, "
         f"and {accepted[~genuine].sum():,} of {(~genuine).sum():,} impostors."
     )
-
-
-COMMANDS = [calibrate, decide]

@@ -1,4 +1,4 @@
-"""What the commands share: the state folder, the way to the door, and a few options."""
+"""What the commands share: the group that they belong to, the state folder, the way to the door, and a few options."""
 
 from __future__ import annotations
 
@@ -23,6 +23,37 @@ T = TypeVar("T")
 
 USER_STATE = ".local/state/doorvault"
 PROGRESS_SECONDS = 10
+SECTIONS = {
+    "People": (
+        "people enrol add amend suspend resume fob fob-pin code visitor visitors withdraw rename revoke disclose "
+        "import roster"
+    ),
+    "The door": (
+        "status log attendance unlock hold-open lock-now lockdown acknowledge group holiday open-hours keyholders clock"
+    ),
+    "Many doors": "site",
+    "Setting up": (
+        "setup init models doctor console admin token alerts backup restore device-key pair fob-format links key"
+    ),
+    "Trying things without hardware": "demo simulate replay",
+    "Run by the installer and systemd": "run relock boot-settings",
+    "For developers and researchers": "policy calibrate decide bench endure",
+}
+
+
+class SectionedGroup(click.Group):
+    """Lists the commands under headings, the daily ones first."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, self.commands[name].get_short_help_str(120)) for name in names.split()])
+
+
+@click.group(cls=SectionedGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="doorvault")
+def doorvault() -> None:
+    """A fingerprint and face door controller."""
 
 
 def _remember_state(ctx: click.Context, _: click.Parameter, value: Path | None) -> None:

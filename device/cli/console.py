@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import click
 
-from device.cli.common import folder, service, state_option
+from device.cli.common import doorvault, folder, service
 from device.command_line import say, tell
 from device.files import write_private
 from device.schema.events import Kind
@@ -17,9 +17,8 @@ PORT = 8420
 RESTART = "It takes effect when the console restarts: sudo systemctl restart doorvault-console"
 
 
-@click.group(invoke_without_command=True)
+@doorvault.group(invoke_without_command=True)
 @click.option("--port", type=click.IntRange(0, 65535), default=PORT, show_default=True)
-@state_option
 def console(port: int) -> None:
     """Serve the web console and the API, on loopback until `console open`."""
     if click.get_current_context().invoked_subcommand:
@@ -48,7 +47,6 @@ def console(port: int) -> None:
 @click.option(
     "--certificate", type=click.File("rb"), metavar="PEM", help="Your own, with its key. - is standard input."
 )
-@state_option
 def open_up(names: list[str], certificate: BinaryIO | None) -> None:
     """Open the console to the network, over TLS. It answers to its addresses and its certificate's names."""
     from device.console import server
@@ -65,7 +63,6 @@ def open_up(names: list[str], certificate: BinaryIO | None) -> None:
 
 
 @console.command()
-@state_option
 def close() -> None:
     """Keep the console to loopback again."""
     from device.console import server
@@ -77,8 +74,7 @@ def close() -> None:
     tell(RESTART)
 
 
-@click.group()
-@state_option
+@doorvault.group()
 def admin() -> None:
     """The console's accounts."""
 
@@ -86,7 +82,6 @@ def admin() -> None:
 @admin.command()
 @click.argument("name", required=False)
 @click.option("--new-owner", is_flag=True, help="Make another owner, on a door that already has accounts.")
-@state_option
 def reset(name: str | None, new_owner: bool) -> None:
     """Print a one-time code that sets the password of the account NAME, or that makes the door's first owner."""
     from device.console.accounts import Accounts
@@ -100,7 +95,6 @@ def reset(name: str | None, new_owner: bool) -> None:
 
 
 @admin.command("list")
-@state_option
 def list_accounts() -> None:
     """List the accounts and the API's tokens."""
     from device.console.accounts import Accounts
@@ -110,6 +104,3 @@ def list_accounts() -> None:
         say(f"{account.name}: {account.role}")
     for token in Accounts(folder()).tokens():
         say(f"token {token.name}: {token.terms}, made by {token.by}")
-
-
-COMMANDS = [admin, console]

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import click
 
-from device.cli.common import folder, json_option
+from device.cli.common import doorvault, folder, json_option
 from device.command_line import say
 from device.errors import DoorvaultError
 
 
-@click.command()
+@doorvault.command()
 @click.option("--wiring", is_flag=True, help="Walk through each input and output. The daemon must be stopped.")
 @click.option("--wait", type=click.FloatRange(0, 600), default=30, help="With --wiring, the seconds for each step.")
 @click.option(
@@ -71,13 +71,10 @@ def _write_report(name: str) -> None:
     say(name)
 
 
-@click.command("boot-settings")
+@doorvault.command("boot-settings")
 def boot_settings() -> None:
     """Print the lines that the Pi's config.txt needs for this door. The installer writes them."""
     from device.doctor.boot import lines
     from device.settings import read_settings
 
     click.echo("\n".join(lines(read_settings(folder().settings))))
-
-
-COMMANDS = [boot_settings, doctor]

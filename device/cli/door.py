@@ -10,9 +10,9 @@ from pathlib import Path
 
 import click
 
-from device.cli.common import dpi_option, folder, json_option, progress, service, state_option
+from device.cli.common import doorvault, dpi_option, folder, json_option, progress, service
 from device.cli.keys import key_option
-from device.command_line import complain, say, tell
+from device.command_line import complain, print_json, say, tell
 from device.errors import DoorvaultError
 from device.settings import read_settings
 from device.store.keys.file import PROTECTION, source_of
@@ -22,9 +22,8 @@ NOT_RUNNING = 3
 """The exit status that `systemctl status` gives for a service that does not run."""
 
 
-@click.command()
+@doorvault.command()
 @key_option
-@state_option
 def init(key_source: str | None) -> None:
     """Make the state folder, key and settings. Whatever exists is kept."""
     from device.service.setup import initialise
@@ -46,15 +45,13 @@ def init(key_source: str | None) -> None:
         tell("Before it works a real lock, run `doorvault setup`, which finds the lock's polarity.")
 
 
-@click.group()
-@state_option
+@doorvault.group()
 def models() -> None:
     """The face models."""
 
 
 @models.command()
 @click.option("--from", "source", type=Path, metavar="DIR", help="Take them from this folder instead of the network.")
-@state_option
 def fetch(source: Path | None) -> None:
     """Install the face models in the state folder."""
     from tqdm import tqdm
@@ -76,8 +73,7 @@ def fetch(source: Path | None) -> None:
         tell(f"{model.name} is still missing, so {face_models.OPTIONAL.get(model, 'the door uses no faces')}")
 
 
-@click.command()
-@state_option
+@doorvault.command()
 def run() -> None:
     """Run the door."""
     from device.daemon.main import run as run_daemon
@@ -91,8 +87,7 @@ def run() -> None:
     os._exit(0)
 
 
-@click.command()
-@state_option
+@doorvault.command()
 def relock() -> None:
     """Lock the door after the daemon has died. Needs only the settings."""
     from device.settings.last_good import usable_settings
@@ -107,9 +102,8 @@ def relock() -> None:
         raise DoorvaultError(str(error)) from None
 
 
-@click.command()
+@doorvault.command()
 @json_option
-@state_option
 def status(as_json: bool) -> None:
     """Say whether the daemon runs, and list its alarms. The exit status is 3 if it does not run."""
     with service(write=False) as door:
@@ -129,11 +123,10 @@ def status(as_json: bool) -> None:
         raise click.exceptions.Exit(NOT_RUNNING)
 
 
-@click.command()
+@doorvault.command()
 @click.argument("table", metavar="VISITS.csv", type=Path)
 @json_option
 @dpi_option
-@state_option
 def replay(table: Path, as_json: bool, dpi: float | None) -> None:
     """Decide recorded visits, from a table with the columns visit, trait and file. Changes nothing."""
     from tqdm import tqdm
@@ -155,7 +148,7 @@ def replay(table: Path, as_json: bool, dpi: float | None) -> None:
                     say(f"{visit}: {outcome} ({'+'.join(result.traits) or 'nothing used'}, {result.ms:.0f} ms)")
 
 
-@click.command()
+@doorvault.command()
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -167,7 +160,6 @@ def replay(table: Path, as_json: bool, dpi: float | None) -> None:
 @click.option(
     "--doors", type=click.IntRange(1, 5), default=1, help="With --serve: show a site of so many. Needs nats-server."
 )
-@state_option
 def demo(data: Path | None, serve: bool, port: int, doors: int) -> None:
     """Run the real daemon on simulated hardware, in a state folder of its own, and show a few visits."""
     from importlib.util import find_spec
@@ -188,11 +180,10 @@ def demo(data: Path | None, serve: bool, port: int, doors: int) -> None:
         show(data, say, tell)
 
 
-@click.command()
+@doorvault.command()
 @click.argument("script", metavar="STEPS.csv", type=Path)
 @click.option("--sensor", metavar="MODEL", help="Such as R307 or R503. Default: one as large as the images.")
 @dpi_option
-@state_option
 def simulate(script: Path, sensor: str | None, dpi: float | None) -> None:
     """Try a script of touches, fobs and commands on a copy of this door, and print the new events.
 
@@ -203,7 +194,4 @@ def simulate(script: Path, sensor: str | None, dpi: float | None) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # The copy and its daemon must not be left behind.
     for event in simulation.simulate(folder(), script, sensor, dpi, tell):
-        click.echo(json.dumps(event.as_json(), ensure_ascii=False))
-
-
-COMMANDS = [demo, init, models, relock, replay, run, simulate, status]
+        print_json(event.as_json())

@@ -2,12 +2,13 @@
 
 import click
 
+from device.cli.common import doorvault
 from device.command_line import say, tell
 
 seed_option = click.option("--seed", default=0, show_default=True, help="For the choice of acts, visitors and faults.")
 
 
-@click.group()
+@doorvault.group()
 def endure() -> None:
     """Put the real daemon through a long trial on the simulator, in a temporary state folder. Needs the sim extra."""
 
@@ -44,6 +45,3 @@ def site(steps: int, doors: int, seed: int) -> None:
 
     for name, figure in run(steps, doors, seed, tell).items():
         say(f"{name}: {figure}")
-
-
-COMMANDS = [endure]

@@ -7,7 +7,7 @@ from typing import get_args
 import click
 
 from device.access.fob_numbers import LONGEST_TEXT, could_be_hex
-from device.cli.common import person_named, service, state_option
+from device.cli.common import doorvault, person_named, service
 from device.command_line import ask_unseen, say, tell
 from device.errors import DoorvaultError
 from device.schema.fobs import Digits, FobFormat, FobInfo, PresentedFob
@@ -17,12 +17,11 @@ WAIT_SECONDS, POLL_SECONDS = 60, 0.25
 DIGITS = click.Choice(get_args(Digits))
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
 @click.option("--add", is_flag=True, help="Let them keep the fobs that they have.")
 @click.option("--at-door", is_flag=True, help="Take the fob that is held to the door's own reader.")
 @click.option("--list", "listing", is_flag=True, help="Only list their fobs.")
-@state_option
 def fob(name: str, add: bool, at_door: bool, listing: bool) -> None:
     """Issue a fob in place of a person's earlier ones. Its number is read from standard input.
 
@@ -52,10 +51,9 @@ def fob(name: str, add: bool, at_door: bool, listing: bool) -> None:
         tell(f"Warning: {warning}.")
 
 
-@click.command("fob-pin")
+@doorvault.command("fob-pin")
 @click.argument("name")
 @click.option("--choose", is_flag=True, help="Ask for the PIN, in place of a random one.")
-@state_option
 def fob_pin(name: str, choose: bool) -> None:
     """Set the PIN that a person types after their fob, at a door that asks for one. A random one is printed."""
     chosen = ask_unseen("The fob's PIN", twice=True) if choose else None
@@ -65,11 +63,10 @@ def fob_pin(name: str, choose: bool) -> None:
     tell("It is asked for where `fob_needs_pin` is set in [door]. It cannot be shown again.")
 
 
-@click.command("fob-format")
+@doorvault.command("fob-format")
 @click.option("--written", type=DIGITS, help="What digits alone mean in a roster, or from an administrator.")
 @click.option("--reader", type=DIGITS, help="What they mean from the door's USB reader.")
 @click.option("--card-bits", type=click.Choice([26, 34, 37]), help="The Wiegand format of FACILITY:NUMBER.")
-@state_option
 def fob_format(**options: str | int | None) -> None:
     """Show or set how this site reads fob numbers that have more than one reading.
 
@@ -140,6 +137,3 @@ def _await_presented() -> list[PresentedFob]:
                 )
             time.sleep(POLL_SECONDS)
     return presented
-
-
-COMMANDS = [fob, fob_pin, fob_format]

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from device.cli.common import folder
+from device.cli.common import doorvault, folder
 from device.command_line import say, tell
 from device.errors import DoorvaultError
 from device.store.keys.file import PROTECTION, best_source, source_of
@@ -19,7 +19,7 @@ key_option = click.option(
 )
 
 
-@click.group("device-key", invoke_without_command=True)
+@doorvault.group("device-key", invoke_without_command=True)
 def device_key() -> None:
     """Say what holds the device key."""
     if not click.get_current_context().invoked_subcommand:
@@ -49,6 +49,3 @@ def offer() -> None:
 
     folder().require()
     offer_move(folder(), ask=sys.stdin.isatty())
-
-
-COMMANDS = [device_key]

@@ -6,13 +6,12 @@ import sys
 
 import click
 
-from device.cli.common import folder, state_option
+from device.cli.common import doorvault, folder
 from device.command_line import say, tell
 from device.errors import DoorvaultError
 
 
-@click.group(invoke_without_command=True)
-@state_option
+@doorvault.group(invoke_without_command=True)
 def links() -> None:
     """Run the links that are set up: alerts, MQTT and the Prometheus endpoint."""
     if not click.get_current_context().invoked_subcommand:
@@ -23,7 +22,6 @@ def links() -> None:
 
 @links.command()
 @click.option("--remove", is_flag=True, help="Forget the password.")
-@state_option
 def password(remove: bool) -> None:
     """Set the password for the MQTT broker. It is asked for, or piped in, and is not backed up."""
     from device.links.mqtt.files import LONGEST_PASSWORD, Files
@@ -41,7 +39,6 @@ def password(remove: bool) -> None:
 
 
 @links.command()
-@state_option
 def check() -> None:
     """Try the connection to the MQTT broker. Nothing is published."""
     from device.links.mqtt import link
@@ -51,6 +48,3 @@ def check() -> None:
         raise DoorvaultError(f"{folder().settings} has no [mqtt]")
     link.check(folder(), settings)
     say(f"{settings.host} accepts the connection, {'over TLS' if settings.tls else 'which is not encrypted'}")
-
-
-COMMANDS = [links]

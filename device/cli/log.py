@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -10,10 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 import click
 
 from device.access.hours import parse_date
-from device.cli.common import json_option, person_named, service
-from device.command_line import say, tell
+from device.cli.common import doorvault, json_option, person_named, service
+from device.command_line import print_json, say, tell
 from device.errors import DoorvaultError
-from device.names import plain
 from device.schema.events import Event, LogQuery
 from device.service import log_follower
 from device.service.log_csv import attendance_lines, csv_lines
@@ -29,7 +27,7 @@ def period_options(command: Callable[..., None]) -> Callable[..., None]:
     return start(end(command))
 
 
-@click.group(invoke_without_command=True)
+@doorvault.group(invoke_without_command=True)
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe to open in a spreadsheet.")
 @click.option("--last", type=click.IntRange(0, 10**9), metavar="N", help="Only the newest N events.")
@@ -68,7 +66,7 @@ def log(
     _print(_follow(query), as_json, as_csv)
 
 
-@click.command()
+@doorvault.command()
 @period_options
 @click.option("--person", metavar="NAME", help="Only this person.")
 def attendance(start: str, end: str, person: str | None) -> None:
@@ -110,7 +108,10 @@ def _print(events: Iterable[Event], as_json: bool, as_csv: bool) -> None:
         sys.stdout.writelines(csv_lines(events))
         return
     for event in events:
-        click.echo(json.dumps(event.as_json(), ensure_ascii=False) if as_json else plain(_line(event)))
+        if as_json:
+            print_json(event.as_json())
+        else:
+            say(_line(event))
 
 
 def _check_period(start: str, end: str) -> None:
@@ -130,6 +131,3 @@ def _line(event: Event) -> str:
     picture = "(the camera saw a picture, not a live face)" if event.saw_picture else None
     parts = (event.door, who or event.person, event.alarm, event.use, "+".join(event.traits), took, event.reason, by)
     return f"{event.seq:6}  {event.time}  {event.kind:13}  {'  '.join(filter(None, (*parts, picture)))}".rstrip()
-
-
-COMMANDS = [log, attendance]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shlex
 import sys
 from pathlib import Path
@@ -10,11 +9,11 @@ from pathlib import Path
 import click
 
 from device.access.claim import LONGEST_NUMBER
-from device.cli.common import dpi_option, folder, json_option, person_named, progress, service, state_option
+from device.cli.common import doorvault, dpi_option, folder, json_option, person_named, progress, service
 from device.cli.guided import enrol_at_sensors
 from device.cli.person_fields import change_options, summary
 from device.cli.samples import ImageLists, images_options, read_files
-from device.command_line import ask_unseen, complain, say, tell
+from device.command_line import ask_unseen, complain, print_json, say, tell
 from device.errors import DoorvaultError, Unusable
 from device.schema.enrolment import EnrolmentRequest
 from device.schema.people import PersonChanges, PersonInfo, SavedPerson
@@ -28,7 +27,7 @@ OTHER_WAYS = "or go without biometrics: `doorvault add NAME`, then `doorvault fo
 replace_option = click.option("--replace", is_flag=True, help="Enrol afresh someone who is already enrolled.")
 
 
-@click.command(cls=ImageLists)
+@doorvault.command(cls=ImageLists)
 @click.argument("name")
 @images_options(
     finger="Three or more touches of one finger.",
@@ -46,7 +45,6 @@ replace_option = click.option("--replace", is_flag=True, help="Enrol afresh some
 @change_options
 @replace_option
 @dpi_option
-@state_option
 def enrol(
     name: str,
     two_fingers: bool,
@@ -129,12 +127,11 @@ def _ask_secrets(known: PersonInfo | None, keep: bool, pin: bool | None, card: b
     return typed
 
 
-@click.command("import")
+@doorvault.command("import")
 @click.argument("table", metavar="PEOPLE.csv", type=Path)
 @click.option("--group", "groups", multiple=True, metavar="GROUP", help="Put them in this group; it can be repeated.")
 @replace_option
 @dpi_option
-@state_option
 def import_people(table: Path, groups: list[str], replace: bool, dpi: float | None) -> None:
     """Enrol many people from a table with the columns name, trait and file."""
     from tqdm import tqdm
@@ -172,10 +169,9 @@ def import_people(table: Path, groups: list[str], replace: bool, dpi: float | No
         raise click.exceptions.Exit(1)
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
 @change_options
-@state_option
 def add(name: str, changes: PersonChanges) -> None:
     """Add a person who will enrol later, or use a fob or a code."""
     with service(write=True) as door:
@@ -184,19 +180,17 @@ def add(name: str, changes: PersonChanges) -> None:
     _tell_side_effects(person)
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
 @click.argument("new_name")
-@state_option
 def rename(name: str, new_name: str) -> None:
     """Change a person's name. Their ID, record and events stay theirs."""
     with service(write=True) as door:
         say(f"renamed {name} to {door.people.rename(person_named(door, name).id, new_name).name}")
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
-@state_option
 def revoke(name: str) -> None:
     """Erase a person, and make their events anonymous."""
     with service(write=True) as door:
@@ -204,9 +198,8 @@ def revoke(name: str) -> None:
     say(f"revoked {person.name}")
 
 
-@click.command()
+@doorvault.command()
 @json_option
-@state_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV for a spreadsheet, in the columns of a roster.")
 def people(as_json: bool, as_csv: bool) -> None:
     """List everyone, with their ways in and their groups."""
@@ -218,7 +211,7 @@ def people(as_json: bool, as_csv: bool) -> None:
         sys.stdout.writelines(people_lines(everyone))
         return
     if as_json:
-        click.echo(json.dumps([person.as_json() for person in everyone], ensure_ascii=False))
+        print_json([person.as_json() for person in everyone])
         return
     width = max((len(person.name) for person in everyone), default=0)
     for person in everyone:
@@ -242,6 +235,3 @@ def _tell_side_effects(person: SavedPerson) -> None:
     if similar := person.similar:
         undo = f"doorvault revoke {shlex.quote(person.member or person.name)}"
         tell(f"Did you mean {' or '.join(similar)}? If so, run `{undo}` and try again with that name.")
-
-
-COMMANDS = [enrol, import_people, add, rename, revoke, people]

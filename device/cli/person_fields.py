@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-import json
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from device.cli.common import person_named, service, state_option
+from device.cli.common import doorvault, person_named, service
 from device.cli.fobs import fob_line
-from device.command_line import say, tell
+from device.command_line import print_json, say, tell
 from device.errors import DoorvaultError
 from device.schema.people import PersonChanges, PersonInfo
 from device.service.disclosure import disclosure
@@ -61,10 +60,9 @@ def summary(person: PersonInfo) -> str:
     return "; ".join(filter(None, parts))
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
 @change_options
-@state_option
 def amend(name: str, changes: PersonChanges) -> None:
     """Change a person's groups, dates, member number or consent. The value "none" clears one."""
     if not changes.model_fields_set:
@@ -72,25 +70,22 @@ def amend(name: str, changes: PersonChanges) -> None:
     _amend(name, changes)
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
-@state_option
 def suspend(name: str) -> None:
     """Keep a person out, without erasing them."""
     _amend(name, PersonChanges(suspended=True))
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
-@state_option
 def resume(name: str) -> None:
     """End a suspension."""
     _amend(name, PersonChanges(suspended=False))
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
-@state_option
 def code(name: str) -> None:
     """Issue a personal code in place of any earlier one, and print it this once."""
     with service(write=True) as door:
@@ -101,7 +96,7 @@ def code(name: str) -> None:
         tell(f"Warning: {warning}.")
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
 @click.argument(
     "what", type=click.Choice(["fingerprints", *TRAITS[2:], "fob", "fob-pin", "code"], case_sensitive=False)
@@ -109,7 +104,6 @@ def code(name: str) -> None:
 @click.option(
     "--only", metavar="ENDING", help="Just one of their fobs: its last two digits, or its ID in `fob --list`."
 )
-@state_option
 def withdraw(name: str, what: str, only: str | None) -> None:
     """Erase a person's fingerprints, face, auxiliary trait, fobs or code. They and their events stay.
 
@@ -137,20 +131,16 @@ def _one_fob(person: PersonInfo, ending: str) -> str:
     return matching[0]
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
-@state_option
 def disclose(name: str) -> None:
     """Print all that is held about a person, as JSON that they can be given."""
     with service(write=True) as door:
         shown = disclosure(door, person_named(door, name).id)
-    click.echo(json.dumps(shown, ensure_ascii=False, indent=2))
+    print_json(shown, indent=2)
 
 
 def _amend(name: str, changes: PersonChanges) -> None:
     with service(write=True) as door:
         person = door.people.amend(person_named(door, name).id, changes)
     say(f"{person.name}: {summary(person)}")
-
-
-COMMANDS = [amend, suspend, resume, code, withdraw, disclose]

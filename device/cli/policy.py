@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from device.cli import calibrate
-from device.cli.common import json_option, service
+from device.cli.common import doorvault, json_option, service
 from device.command_line import say, tell
 from device.errors import DoorvaultError
 from device.fusion.names import VERIFICATION
@@ -27,7 +27,7 @@ scores_argument = click.argument("scores", metavar="[SCORES.csv]", type=Path, re
 policy_argument = click.argument("path", metavar="POLICY.json", type=Path)
 
 
-@click.group()
+@doorvault.group()
 def policy() -> None:
     """Fit, compare and switch the rule that decides visits."""
 
@@ -190,6 +190,3 @@ def _check_floor(finger: Matcher) -> None:
             f"Warning: by extrapolation, {reaching:.1e} of strangers' touches reach the finger's floor, where "
             f"{allowed:.0e} is allowed. A photograph helps a stranger more at this door; consider the strict profile."
         )
-
-
-COMMANDS = [policy]

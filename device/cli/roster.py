@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from device.cli.common import service
+from device.cli.common import doorvault, service
 from device.command_line import complain, say, tell
 from device.errors import DoorvaultError
 from device.schema.roster import DateOrder, RosterChoices, RosterPlan
@@ -28,7 +28,7 @@ def _mappings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
     return mapped
 
 
-@click.command()
+@doorvault.command()
 @click.argument("file", type=Path)
 @click.option("--apply", is_flag=True, help="Make the changes. Without it they are only shown.")
 @click.option(
@@ -129,6 +129,3 @@ def _plain(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return str((" and ".join(value) if isinstance(value, list | tuple) else value) or "none")
-
-
-COMMANDS = [roster]

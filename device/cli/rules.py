@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from datetime import datetime
 
 import click
 
-from device.cli.common import json_option, service, state_option
-from device.command_line import say, tell
+from device.cli.common import doorvault, json_option, service
+from device.command_line import print_json, say, tell
 from device.schema.door import GroupHours
 from device.service.service import Service
 
 
-@click.group()
-@state_option
+@doorvault.group()
 def group() -> None:
     """Groups of people, and their hours.
 
@@ -24,13 +22,12 @@ def group() -> None:
 
 @group.command("list")
 @json_option
-@state_option
 def list_groups(as_json: bool) -> None:
     """List the groups."""
     with service(write=False) as door:
         groups = door.rules.groups()
     if as_json:
-        click.echo(json.dumps([each.as_json() for each in groups], ensure_ascii=False))
+        print_json([each.as_json() for each in groups])
         return
     for each in groups:
         doors = f"; opens {', '.join(each.doors) or 'no door'}" if "doors" in each.model_fields_set else ""
@@ -40,7 +37,6 @@ def list_groups(as_json: bool) -> None:
 @group.command("add")
 @click.argument("name")
 @click.argument("hours")
-@state_option
 def add_group(name: str, hours: str) -> None:
     """Make a group."""
     with service(write=True) as door:
@@ -62,7 +58,6 @@ def group_doors(name: str, doors: list[str]) -> None:
 @group.command("hours")
 @click.argument("name")
 @click.argument("hours")
-@state_option
 def group_hours(name: str, hours: str) -> None:
     """Replace a group's hours."""
     with service(write=True) as door:
@@ -72,7 +67,6 @@ def group_hours(name: str, hours: str) -> None:
 @group.command("rename")
 @click.argument("name")
 @click.argument("new_name")
-@state_option
 def rename_group(name: str, new_name: str) -> None:
     """Rename a group. It keeps its members."""
     with service(write=True) as door:
@@ -81,7 +75,6 @@ def rename_group(name: str, new_name: str) -> None:
 
 @group.command("delete")
 @click.argument("name")
-@state_option
 def delete_group(name: str) -> None:
     """Delete a group. Its members lose its hours."""
     with service(write=True) as door:
@@ -89,14 +82,12 @@ def delete_group(name: str) -> None:
     say(f"deleted {deleted.name}; {deleted.stranded} left in no group, and so not let in")
 
 
-@click.group()
-@state_option
+@doorvault.group()
 def holiday() -> None:
     """Days on which only "hol" hours apply."""
 
 
 @holiday.command("list")
-@state_option
 def list_holidays() -> None:
     """List the holidays."""
     with service(write=False) as door:
@@ -107,7 +98,6 @@ def list_holidays() -> None:
 @holiday.command("add")
 @click.argument("dates", metavar="DATE...", nargs=-1, required=True)
 @click.option("--label", default="", help="What to call them.")
-@state_option
 def add_holidays(dates: list[str], label: str) -> None:
     """Add holidays."""
     with service(write=True) as door:
@@ -116,25 +106,22 @@ def add_holidays(dates: list[str], label: str) -> None:
 
 @holiday.command("delete")
 @click.argument("date")
-@state_option
 def delete_holiday(date: str) -> None:
     """Make a holiday an ordinary day again."""
     with service(write=True) as door:
         say(f"deleted {door.rules.delete_holiday(date)}")
 
 
-@click.command("open-hours")
+@doorvault.command("open-hours")
 @click.argument("hours", required=False)
-@state_option
 def open_hours(hours: str | None) -> None:
     """Show or set the hours in which the door stands unlocked, such as "mon-fri 09:00-17:00" or "never"."""
     with service(write=hours is not None) as door:
         say(door.lock.mode().open_hours if hours is None else door.rules.set_open_hours(hours))
 
 
-@click.command()
+@doorvault.command()
 @click.argument("groups", metavar="[GROUP]...", nargs=-1)
-@state_option
 def keyholders(groups: tuple[str, ...]) -> None:
     """Show or set the groups whose first member to come in starts the open hours. With "none", the clock does."""
     with service(write=bool(groups)) as door:
@@ -147,8 +134,7 @@ def keyholders(groups: tuple[str, ...]) -> None:
         say(", ".join(names) or "their groups are gone, so the open hours never start")
 
 
-@click.command("lock-now")
-@state_option
+@doorvault.command("lock-now")
 def lock_now() -> None:
     """End any hold, and the open hours for the rest of today. People still come in as usual."""
     with service(write=True) as door:
@@ -156,8 +142,7 @@ def lock_now() -> None:
         _say_mode(door)
 
 
-@click.command()
-@state_option
+@doorvault.command()
 def unlock() -> None:
     """Release the lock once, even in a lockdown."""
     with service(write=True) as door:
@@ -165,10 +150,9 @@ def unlock() -> None:
     say("unlocked once")
 
 
-@click.command("hold-open")
+@doorvault.command("hold-open")
 @click.argument("minutes", type=float, required=False)
 @click.option("--end", is_flag=True, help="End it early.")
-@state_option
 def hold_open(minutes: float | None, end: bool) -> None:
     """Leave the door unlocked for MINUTES, up to a day."""
     if end == (minutes is not None):
@@ -181,9 +165,8 @@ def hold_open(minutes: float | None, end: bool) -> None:
         _say_mode(door)
 
 
-@click.command()
+@doorvault.command()
 @click.option("--end", is_flag=True, help="Go back to the usual rules.")
-@state_option
 def lockdown(end: bool) -> None:
     """Let nobody in, until it is ended. The exit button and the fire input work as ever."""
     with service(write=True) as door:
@@ -191,9 +174,8 @@ def lockdown(end: bool) -> None:
         _say_mode(door)
 
 
-@click.command()
+@doorvault.command()
 @click.option("--confirm", is_flag=True, help="Vouch for the system clock until the next boot. Check `date` first.")
-@state_option
 def clock(confirm: bool) -> None:
     """Show the time that the rules go by. With no network or clock module, use timedatectl, then --confirm."""
     with service(write=confirm) as door:
@@ -232,6 +214,3 @@ def _say_mode(door: Service) -> None:
         tell("`doorvault lock-now` ends them for today.")
     if mode.unsaved:
         tell("This is in force, but the disk is full or failing, so nobody is let in: run `doorvault doctor`.")
-
-
-COMMANDS = [group, holiday, open_hours, keyholders, lock_now, unlock, hold_open, lockdown, clock]

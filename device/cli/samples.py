@@ -5,16 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from device.errors import DoorvaultError
-from device.schema.samples import DURESS, PROOF
+from device.schema.samples import DURESS, PROOF, Sample
 from device.service.enrolment.traits import MOST_SAMPLES, TRAITS
-
-if TYPE_CHECKING:
-    from device.schema.samples import Sample
 
 FINGERS = ("finger", "finger2", DURESS)
 FEWEST_TO_DOUBT_A_TAG = 3

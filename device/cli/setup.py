@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from device.cli.common import folder
+from device.cli.common import doorvault, folder
 from device.cli.keys import SOURCES
 from device.command_line import tell
 from device.errors import DoorvaultError
@@ -45,7 +45,7 @@ def _read_answers(ctx: click.Context, _: click.Parameter, path: Path | None) -> 
     return True
 
 
-@click.command()
+@doorvault.command()
 @click.option(
     "--answers",
     type=Path,
@@ -95,6 +95,3 @@ def setup(answers: bool, unattended: bool, check: bool, **given: Any) -> None:
         for fault in faults:
             tell(str(fault))
         raise DoorvaultError(f"the rest is saved; mend {', '.join(one.check for one in faults)}, and run set-up again")
-
-
-COMMANDS = [setup]

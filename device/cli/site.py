@@ -1,14 +1,13 @@
 """Commands about a site of many doors."""
 
-import json
 import ssl
 import sys
 from pathlib import Path
 
 import click
 
-from device.cli.common import folder, json_option, service
-from device.command_line import say, tell
+from device.cli.common import doorvault, folder, json_option, service
+from device.command_line import print_json, say, tell
 from device.errors import DoorvaultError
 from device.files import read_text
 from device.schema.site import DoorInfo, Expelled, MergePlan
@@ -23,7 +22,7 @@ address_option = click.option(
 )
 
 
-@click.group()
+@doorvault.group()
 def site() -> None:
     """Manage many doors from one hub."""
 
@@ -116,7 +115,7 @@ def doors(as_json: bool) -> None:
     with service(write=True, confirm=False) as door:
         listed = door.site.doors()
     if as_json:
-        click.echo(json.dumps([one.model_dump(mode="json") for one in listed], ensure_ascii=False))
+        print_json([one.model_dump(mode="json") for one in listed])
         return
     for one in listed:
         say(f"{one.name}: {'; '.join(_summary(one))}")
@@ -217,6 +216,3 @@ def _show_plan(plan: MergePlan) -> None:
     for lead, entries in lists.items():
         for entry in entries:
             say(f"{lead}: {entry}")
-
-
-COMMANDS = [site]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from device.cli.common import dpi_option, person_named, service
+from device.cli.common import doorvault, dpi_option, person_named, service
 from device.cli.samples import ImageLists, images_options, read_files
 from device.command_line import ask_unseen, say, tell
 from device.errors import DoorvaultError
@@ -19,7 +19,7 @@ from device.service.service import Service
 PAIRING_PATIENCE = 10.0  # seconds for a panel to connect, once it has the key
 
 
-@click.command(cls=ImageLists)
+@doorvault.command(cls=ImageLists)
 @click.argument("name")
 @click.option("--for", "purpose", metavar="PURPOSE", help="Print a separate key for this use, such as luks.")
 @images_options(finger="One or two touches.", finger2="A touch of the second finger.", face="A picture of the face.")
@@ -45,7 +45,7 @@ def key(name: str, purpose: str | None, dpi: float | None, **files: list[Path]) 
     click.echo(secret.hex(), nl=sys.stdout.isatty())
 
 
-@click.command()
+@doorvault.command()
 @click.option("--key", "typed", is_flag=True, help="Ask for a key of 32 hex digits, which the panel is given too.")
 def pair(typed: bool) -> None:
     """Share a Secure Channel key with the access panel. Without --key, the panel sets one within two minutes."""
@@ -65,7 +65,7 @@ def pair(typed: bool) -> None:
         say("paired, and connected" if _connects(door) else "paired; the panel has not connected with the key yet")
 
 
-@click.command()
+@doorvault.command()
 def acknowledge() -> None:
     """Clear the duress alarm."""
     with service(write=True) as door:
@@ -78,6 +78,3 @@ def _connects(door: Service) -> bool:
     while not (secure := door.lock.status().panel == "secure") and time.monotonic() < deadline:
         time.sleep(0.2)
     return secure
-
-
-COMMANDS = [key, pair, acknowledge]

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import typing
 
 import click
 
 from device import names
-from device.cli.common import folder, json_option, service
-from device.command_line import say, tell
+from device.cli.common import doorvault, folder, json_option, service
+from device.command_line import print_json, say, tell
 from device.errors import DoorvaultError
 from device.rpc.operations import AccountRole
 from device.schema.tokens import Job
 
 
-@click.group()
+@doorvault.group()
 def token() -> None:
     """Make, list and revoke tokens, with which scripts use the API."""
 
@@ -44,7 +43,7 @@ def list_tokens(as_json: bool) -> None:
     folder().require()
     tokens = Accounts(folder()).tokens()
     if as_json:
-        click.echo(json.dumps([one.as_json() for one in tokens], ensure_ascii=False))
+        print_json([one.as_json() for one in tokens])
         return
     for one in tokens:
         say(f"{one.name}: {one.terms}, made by {one.by}")
@@ -62,6 +61,3 @@ def revoke(name: str) -> None:
             raise DoorvaultError(f"there is no token called {name}; `doorvault token list` shows them")
         accounts.revoke_token(door, found[0].id)
     say(f"revoked the token {found[0].name}")
-
-
-COMMANDS = [token]

@@ -1,22 +1,20 @@
 """Commands about visitors."""
 
-import json
 from datetime import datetime
 
 import click
 
-from device.cli.common import json_option, service, state_option
-from device.command_line import say, tell
+from device.cli.common import doorvault, json_option, service
+from device.command_line import print_json, say, tell
 from device.schema.visitors import VisitorInfo
 
 
-@click.command()
+@doorvault.command()
 @click.argument("name")
 @click.option("--until", "ends", required=True, metavar="TIME", help="When the code stops working.")
 @click.option("--from", "starts", metavar="TIME", help="When it starts working. Default: at once.")
 @click.option("--uses", type=int, metavar="N", help="How often it lets them in. Default: any number of times.")
 @click.option("--door", "doors", multiple=True, metavar="DOOR", help="On a site: a door that they may use. Repeat it.")
-@state_option
 def visitor(name: str, ends: str, starts: str | None, uses: int | None, doors: list[str]) -> None:
     """Print a code for a visitor, who is erased when its time is over.
 
@@ -30,15 +28,14 @@ def visitor(name: str, ends: str, starts: str | None, uses: int | None, doors: l
         tell(f"Warning: {warning}.")
 
 
-@click.command()
+@doorvault.command()
 @json_option
-@state_option
 def visitors(as_json: bool) -> None:
     """List the visitors, with their times and how often they have come in."""
     with service(write=False) as door:
         everyone = door.visitors.all()
     if as_json:
-        click.echo(json.dumps([one.as_json() for one in everyone], ensure_ascii=False))
+        print_json([one.as_json() for one in everyone])
         return
     for one in everyone:
         say(f"{one.name}: {'cancelled' if one.cancelled else _terms(one)}; entries so far: {one.used}")
@@ -49,6 +46,3 @@ def _terms(visitor: VisitorInfo) -> str:
     span = " ".join(f"{word} {datetime.fromisoformat(at):%a %Y-%m-%d %H:%M}" for word, at in times.items() if at)
     span += f", at {', '.join(visitor.doors)}" if visitor.doors else ""
     return span if visitor.uses is None else f"{span}, {'once' if visitor.uses == 1 else f'{visitor.uses} times'}"
-
-
-COMMANDS = [visitor, visitors]
