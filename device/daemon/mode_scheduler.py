@@ -55,8 +55,8 @@ class ModeScheduler:
         self._store = store
         self._events = events
         self._lock = lock
-        self._status = status
         self._held: str | None = None
+        self.status = status
         self.clock = clock
         self.settings = settings
 
@@ -64,9 +64,6 @@ class ModeScheduler:
         while True:
             self.review()
             time.sleep(REVIEW_SECONDS)
-
-    def status(self) -> DaemonStatus:
-        return self._status()
 
     def pair(self, key: bytes | None) -> None:
         if not self._panel:

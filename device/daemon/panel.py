@@ -25,7 +25,7 @@ class PanelHost:
         self._store = store
         self._events = events
         self._lock = lock
-        self._lamp = lamp
+        self.lamp_changed = lamp
 
     def link(self, panel: settings.Panel) -> PanelLink:
         key = None
@@ -41,9 +41,6 @@ class PanelHost:
         except DoorvaultError:
             return False
         return True
-
-    def lamp_changed(self) -> None:
-        self._lamp()
 
     def beep(self, on: float, off: float, count: int) -> None:
         self._lock.post(Beeps(on, off, count))

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import JsonValue
 
 from device.schema.events import LogQuery
 from device.service.log_follower import read_events
-
-if TYPE_CHECKING:
-    from device.service.service import Service
+from device.service.service import Service
 
 
 def disclosure(door: Service, person_id: str) -> dict[str, JsonValue]:

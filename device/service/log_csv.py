@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 from device.schema.attendance import Attendance
 from device.schema.events import Event
+from device.service.service import Service
 from device.service.spreadsheet_csv import spreadsheet_lines
-
-if TYPE_CHECKING:
-    from device.service.service import Service
 
 COLUMNS = (
     *("seq", "time", "kind", "person", "alarm", "reason", "traits", "ms", "path", "steps", "by", "account"),
