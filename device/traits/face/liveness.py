@@ -124,4 +124,5 @@ def surroundings(picture: Image, box: Box) -> Image:
 def _normalisation(name: str, weights: Weights) -> tuple[Tensor, Tensor]:
     """A batch normalisation, as a scale and a shift for each channel."""
     scale = weights[f"{name}.weight"] / np.sqrt(weights[f"{name}.running_var"] + np.float32(NORMALISATION_EPSILON))
-    return scale, weights[f"{name}.bias"] - weights[f"{name}.running_mean"] * scale
+    shift = weights[f"{name}.bias"] - weights[f"{name}.running_mean"] * scale
+    return scale.astype(np.float32), shift.astype(np.float32)
