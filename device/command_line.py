@@ -1,7 +1,5 @@
 """What the programs `doorvault` and `doorvault-login` share: safe printing, hidden prompts and error handling."""
 
-from __future__ import annotations
-
 import io
 import json
 import logging

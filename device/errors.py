@@ -1,7 +1,5 @@
 """The errors that a user is shown as a one-line message instead of a traceback."""
 
-from __future__ import annotations
-
 import traceback
 
 

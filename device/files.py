@@ -1,7 +1,5 @@
 """Reading the files that users name, and writing files so that a power cut cannot leave half of one."""
 
-from __future__ import annotations
-
 import errno
 import os
 import stat

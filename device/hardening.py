@@ -1,7 +1,5 @@
 """What a process does first if it is to hold images or keys."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import resource

@@ -1,7 +1,5 @@
 """What a person may be called."""
 
-from __future__ import annotations
-
 import unicodedata
 
 from device.errors import DoorvaultError

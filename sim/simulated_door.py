@@ -1,7 +1,5 @@
 """A whole door: the real daemon, as a process of its own, on the rig. The demo and the tests both work it."""
 
-from __future__ import annotations
-
 import json
 import subprocess
 import sys

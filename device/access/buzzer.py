@@ -1,7 +1,5 @@
 """The buzzer's rhythm for each cue. A sensor's light may be absent or unseen, and cannot change during an upload."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The member number and PIN that are typed before a touch. Each ends with Enter, and is too short to be a code."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from device.access.guessing import SHORTEST_CODE

@@ -5,8 +5,6 @@ Nothing but a Grant or a fresh press of the exit button starts a pulse, so a but
 start-up, does not hold the door open.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """The events that a visit's state machine takes, and the commands that it gives."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any

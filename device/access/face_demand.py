@@ -1,7 +1,5 @@
 """The random choice of the visits at which the face must match as well as the finger."""
 
-from __future__ import annotations
-
 import secrets
 
 STANDING_SECONDS = 300.0

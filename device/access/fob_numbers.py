@@ -5,8 +5,6 @@ or a facility code and a card number run together. The site's FobFormat says whi
 would let in a different fob.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What keeps fobs and codes from being guessed: the length of a code, and limits on wrong entries."""
 
-from __future__ import annotations
-
 import itertools
 import secrets
 from collections import Counter, deque

@@ -1,7 +1,5 @@
 """Weekly hours and dates, as people write them. Whatever could be read in two ways is refused."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Container

@@ -1,7 +1,5 @@
 """Slows guessing once several tries in a row have failed, without keeping a resident out."""
 
-from __future__ import annotations
-
 QUIET_SECONDS = 300.0
 
 

@@ -1,7 +1,5 @@
 """Whether the open hours apply just now: a keyholder may have to start them, and "lock now" ends today's."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, timedelta

@@ -1,7 +1,5 @@
 """Who may come in now, and whether the door stands unlocked. Every grant to a person passes through `refusal`."""
 
-from __future__ import annotations
-
 import calendar
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

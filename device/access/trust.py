@@ -1,7 +1,5 @@
 """Whether the time is known. A Pi without a clock module boots with a stale time that looks like a good one."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from firmware_bridge.clock import Reading

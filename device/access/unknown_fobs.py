@@ -4,8 +4,6 @@ The door has no mode in which the next fob is issued, as a passer-by's fob could
 as always, and only remembers it for a short while, in memory.
 """
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field

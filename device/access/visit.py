@@ -5,8 +5,6 @@ the sample that recognition wants, waits for it, or gives it up. Every wait has 
 exactly one Finish.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What the alerts keep on disk. It is in the links' folder, and is not backed up, because the URLs hold passwords."""
 
-from __future__ import annotations
-
 import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager

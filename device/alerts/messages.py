@@ -1,7 +1,5 @@
 """Which events are worth an alert, and what it says."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Sends one alert through Apprise, or one heartbeat. Apprise takes 20 MB, so it is loaded only when it is needed."""
 
-from __future__ import annotations
-
 import logging
 import socket
 from types import ModuleType

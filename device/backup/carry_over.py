@@ -1,7 +1,5 @@
 """Carrying into a restored store what was taken away after its backup was made. Nothing here ever gives access."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

@@ -1,7 +1,5 @@
 """The rules of a restored store: the backup's, less whatever a later ledger no longer allows."""
 
-from __future__ import annotations
-
 from datetime import date
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Which settings and policy files a restored door runs on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Compares a restored store with the store that it is about to replace."""
 
-from __future__ import annotations
-
 from contextlib import closing, suppress
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Restoring a backup. All of it is built and checked aside; one rename then commits it."""
 
-from __future__ import annotations
-
 import shutil
 import socket
 import tempfile

@@ -1,7 +1,5 @@
 """The command line. Each command imports what is heavy only when it runs."""
 
-from __future__ import annotations
-
 import pkgutil
 from importlib import import_module
 

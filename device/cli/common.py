@@ -1,7 +1,5 @@
 """What the commands share: the group that they belong to, the state folder, the way to the door, and a few options."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time

@@ -1,7 +1,5 @@
 """Commands for the web console and its accounts."""
 
-from __future__ import annotations
-
 import signal
 from contextlib import suppress
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Commands that set up, run and try the door."""
 
-from __future__ import annotations
-
 import json
 import os
 import signal

@@ -1,7 +1,5 @@
 """Talks a person through enrolment at the sensors."""
 
-from __future__ import annotations
-
 import time
 
 from device.command_line import tell

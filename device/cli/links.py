@@ -1,7 +1,5 @@
 """Commands for MQTT and the Prometheus endpoint."""
 
-from __future__ import annotations
-
 import sys
 
 import click

@@ -1,7 +1,5 @@
 """Commands that show and check the audit log."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator

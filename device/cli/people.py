@@ -1,7 +1,5 @@
 """Commands about people."""
 
-from __future__ import annotations
-
 import shlex
 import sys
 from pathlib import Path

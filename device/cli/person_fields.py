@@ -1,7 +1,5 @@
 """Commands about what one person may do, and what is held about them."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """Commands about groups, holidays, the lock and the clock."""
 
-from __future__ import annotations
-
 from datetime import datetime
 
 import click

@@ -1,7 +1,5 @@
 """Options that name image files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The command that sets a door up, with its flags and its answers file."""
 
-from __future__ import annotations
-
 import signal
 import sys
 import tomllib

@@ -1,7 +1,5 @@
 """Commands for the API's tokens."""
 
-from __future__ import annotations
-
 import typing
 
 import click

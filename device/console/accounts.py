@@ -4,8 +4,6 @@ They live in a file of their own, which holds only hashes and is left out of bac
 removed account, an old password or a revoked token. Each change is logged first, so none can go unlogged.
 """
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """The operations on accounts, tokens and settings. A token cannot create accounts or other tokens."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from flask import g

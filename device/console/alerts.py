@@ -1,7 +1,5 @@
 """The operations on alerts, and their page."""
 
-from __future__ import annotations
-
 import re
 from urllib.parse import unquote
 

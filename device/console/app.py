@@ -1,7 +1,5 @@
 """Builds the console's Flask application."""
 
-from __future__ import annotations
-
 import io
 import logging
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """The operations on backups. The daemon does the work; the console only ever holds the sealed file."""
 
-from __future__ import annotations
-
 import os
 import signal
 import threading

@@ -1,7 +1,5 @@
 """What a request can reach: the console's own state, and the door."""
 
-from __future__ import annotations
-
 import socket
 
 from flask import current_app, g

@@ -1,7 +1,5 @@
 """The operations on the lock, the groups and the log."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from pydantic import Field, JsonValue

@@ -1,7 +1,5 @@
 """The enrolment that the console has open at the sensors."""
 
-from __future__ import annotations
-
 import socket
 import threading
 import time

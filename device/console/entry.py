@@ -1,7 +1,5 @@
 """Signing in and out, and the one-time code. These are the only pages that a stranger sees."""
 
-from __future__ import annotations
-
 import logging
 
 from flask import Blueprint, g, redirect, render_template, request, url_for

@@ -1,7 +1,5 @@
 """An event in plain words. The lists, the event's page and the export all use these."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from device.console import wording

@@ -1,7 +1,5 @@
 """Finds the field that a refusal is about, and puts a validator's complaint in plain words."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """The API's operations on fobs, beyond issuing one by its number and withdrawing them all."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from device.console.context import door

@@ -1,7 +1,5 @@
 """The checks that every request must pass before its view runs. A view that names no role is for owners only."""
 
-from __future__ import annotations
-
 import ipaddress
 import secrets
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The weekly grid in which hours can be set instead of typed. It is turned into the text that operations take."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from werkzeug.datastructures import MultiDict

@@ -1,7 +1,5 @@
 """The log's pages and its export, which share their filters."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from flask import Response, g, render_template, request

@@ -1,7 +1,5 @@
 """What the page after a form says."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The API's operations that start and end a day's open hours."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from pydantic import Field

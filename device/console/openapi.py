@@ -1,7 +1,5 @@
 """The API's description in OpenAPI, made from the types of its operations."""
 
-from __future__ import annotations
-
 import re
 from importlib.metadata import version
 from typing import Any

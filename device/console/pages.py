@@ -1,7 +1,5 @@
 """The pages. They show what the operations answer; their forms go to the operations."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The API's operations on people: their groups and dates, their fobs and codes, and their enrolment."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from flask import g, url_for

@@ -1,7 +1,5 @@
 """The service's messages as a page shows them. They are written for the command line, and often name a command."""
 
-from __future__ import annotations
-
 import re
 
 from device.console.wording import sentence, trait

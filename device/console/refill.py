@@ -1,7 +1,5 @@
 """What a form shows: the present values, and after a refusal the user's own edits on top of them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

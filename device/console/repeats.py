@@ -4,8 +4,6 @@ Each page has a random ID, which its forms send in the field `page`. Two request
 address and the same fields, which include that ID and the session's CSRF token or the password.
 """
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import secrets

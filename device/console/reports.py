@@ -1,7 +1,5 @@
 """The reports that are downloaded as CSV."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import date
 from typing import Any

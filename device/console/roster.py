@@ -1,7 +1,5 @@
 """The roster's operations and its page."""
 
-from __future__ import annotations
-
 import base64
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A roster that is being previewed."""
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Who is signed in, and who has guessed too often. Both are kept in memory only."""
 
-from __future__ import annotations
-
 import math
 import secrets
 import threading

@@ -1,7 +1,5 @@
 """What is wrong with a door, and what its owner can do about it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The API's operations on visitors, and their page."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from flask import Blueprint, render_template

@@ -1,7 +1,5 @@
 """The log's and the tree's terms, in the words that the pages use."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from datetime import datetime

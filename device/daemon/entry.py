@@ -1,7 +1,5 @@
 """Puts together all that letting people in needs."""
 
-from __future__ import annotations
-
 import os
 import queue
 import threading

@@ -1,7 +1,5 @@
 """The door's alarms, and the events that nobody may wait for."""
 
-from __future__ import annotations
-
 import collections
 import logging
 import threading

@@ -1,7 +1,5 @@
 """Takes fobs, codes and PINs from their devices. Fobs and codes need neither the worker nor the fingerprint reader."""
 
-from __future__ import annotations
-
 import math
 import select
 import time

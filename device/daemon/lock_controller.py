@@ -1,7 +1,5 @@
 """The lock and its contacts. This runs on the main thread, and waits for nothing but the wires and the clock."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import os

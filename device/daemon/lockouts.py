@@ -1,7 +1,5 @@
 """The door's limits on guessing with touches and with PINs, kept in the store across restarts."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Wires the door process together, and takes it down with the door locked."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal

@@ -1,7 +1,5 @@
 """systemd's notification protocol (sd_notify(3)): a datagram to the socket that $NOTIFY_SOCKET names."""
 
-from __future__ import annotations
-
 import os
 import socket
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reader mode: joins the link to the access panel to the store, the light, the buzzer and the alarms."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Watches the camera of a trait that can take the finger's place, and starts a visit when one is held up to it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Runs one visit after another: carries each one's commands out, and brings the answers back as events."""
 
-from __future__ import annotations
-
 import queue
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Checks of an installation. While a daemon holds the hardware its word is taken; otherwise each part is tried."""
 
-from __future__ import annotations
-
 import os
 import socket
 import termios

@@ -1,7 +1,5 @@
 """A walk through the wires with someone at the door, who alone can tell whether the lock really holds."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing

@@ -3,8 +3,6 @@
 This errs towards suspicion. A false alarm costs one `--ignore`; a miss lets a lapsed member in.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reads a video, an animated image or a file of arrays as a Sample whose first axis is time."""
 
-from __future__ import annotations
-
 import io
 import math
 import os

@@ -1,7 +1,5 @@
 """Reads a column of dates as spreadsheets and membership systems write them. It never guesses the order."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Reads a file as a Sample. An image is made upright and 8-bit, in grey or RGB. Clips are passed to `clips`."""
 
-from __future__ import annotations
-
 import io
 import math
 import warnings

@@ -1,7 +1,5 @@
 """A table that lists images, a row each: whose it is, which trait it shows, and where it lies."""
 
-from __future__ import annotations
-
 import unicodedata
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Reads a roster from a workbook or from CSV, and refuses whatever could be misread."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence

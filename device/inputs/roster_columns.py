@@ -1,7 +1,5 @@
 """Settles what each column of a roster means: as the user has said, or else by its header."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Reads a table of match scores in batches, as spreadsheets and pandas save it, plain or gzipped."""
 
-from __future__ import annotations
-
 import gzip
 import itertools
 import re

@@ -1,7 +1,5 @@
 """Reads CSV files in the forms in which spreadsheets save them."""
 
-from __future__ import annotations
-
 import csv
 import io
 import itertools

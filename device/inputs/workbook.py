@@ -3,8 +3,6 @@
 The work is done by a child process with limited memory, because a tiny file can describe a sheet of billions of cells.
 """
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -4,8 +4,6 @@ The audit log is the queue. Each destination has its own thread and its own plac
 no other. A place moves past an alert only once the alert has been accepted.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """A link's connection to the daemon. A link never opens the store or takes the folder's lock."""
 
-from __future__ import annotations
-
 import logging
 import socket
 

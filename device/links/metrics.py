@@ -1,7 +1,5 @@
 """The Prometheus endpoint. It counts what the audit log records, and a scrape never reaches the daemon."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """The process that runs the links to the network, each on a thread of its own."""
 
-from __future__ import annotations
-
 import logging
 import queue
 import signal

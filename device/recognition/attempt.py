@@ -5,8 +5,6 @@ the floor against the enrolled original. Two touches may be two people's, so eac
 is a sample of the primary trait, which is a finger unless another takes its place.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

@@ -4,8 +4,6 @@ This is the one driver for `replay`, `key`, logins, enrolment and the benchmarks
 and so has the event-driven `access.visit`, which follows the same rules.
 """
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """From a person's samples to their record: what is enrolled, what carries over, and what is refused."""
 
-from __future__ import annotations
-
 import math
 import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set

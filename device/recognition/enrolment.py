@@ -1,7 +1,5 @@
 """Locks what the traits enrolled into one record."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """The records whose vaults one trait opens, held in memory, with the index that ranks them."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from device.errors import DoorvaultError

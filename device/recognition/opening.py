@@ -5,8 +5,6 @@ once, and otherwise the best few are at the end. A sketch lock is opened by `ske
 every sample's points go into one unlocking set.
 """
 
-from __future__ import annotations
-
 import heapq
 import math
 from collections.abc import Iterator, Mapping, Sequence

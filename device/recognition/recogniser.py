@@ -1,7 +1,5 @@
 """The way into recognition, for the daemon, `replay`, `key` and the benchmarks alike."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from device.fusion.policy import Policy

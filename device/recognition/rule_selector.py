@@ -1,7 +1,5 @@
 """Chooses the decision rule: the policy's own, or a learned tree for someone with traits that the policy lacks."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from functools import cache

@@ -1,7 +1,5 @@
 """The exact scores of a visit's samples against the templates of a vault that has opened."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

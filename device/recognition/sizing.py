@@ -5,8 +5,6 @@ is one more minutia that the owner's touch must supply. What the points give awa
 another, so it is estimated for each, and made up for with more symbols.
 """
 
-from __future__ import annotations
-
 import hashlib
 import math
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Opens sketch locks for one visit, with a bounded number of slow hashes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any, cast

@@ -5,8 +5,6 @@ template only when the next strong accept matches it too. So a single false acce
 owner's next strong accept removes its trace.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 

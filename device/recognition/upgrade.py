@@ -4,8 +4,6 @@ Everything that is sealed carries over: the secret, the card, the duress mark, t
 the PIN, and the need for both fingers if the record and the door are both of the strict profile.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

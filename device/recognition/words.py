@@ -1,7 +1,5 @@
 """Works out which words a visit's touches suggest for one finger's sketch, before any is tested by the slow hash."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

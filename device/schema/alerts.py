@@ -1,7 +1,5 @@
 """Where alerts go, as the command line and the API show it. The URLs hold passwords, so they are never shown."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from device.schema.message import Message

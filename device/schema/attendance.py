@@ -1,7 +1,5 @@
 """The rows of the attendance report."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """The state of the door, its rules and its backups."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field

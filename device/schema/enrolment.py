@@ -1,7 +1,5 @@
 """What an enrolment is asked to do, and how it stands."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from device.schema.decisions import Outcome

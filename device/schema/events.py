@@ -1,7 +1,5 @@
 """The events of the audit log."""
 
-from __future__ import annotations
-
 from enum import Enum, StrEnum
 from typing import Annotated, Self
 

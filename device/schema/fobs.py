@@ -1,7 +1,5 @@
 """Fobs as they are shown, and a site's choice of how fob numbers are read."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """People, as the command line and the API show and change them."""
 
-from __future__ import annotations
-
 from datetime import date, timedelta
 from typing import Literal
 

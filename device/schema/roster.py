@@ -1,7 +1,5 @@
 """How a roster is to be read, and what it does."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from pydantic import Field, JsonValue

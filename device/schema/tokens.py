@@ -1,7 +1,5 @@
 """The jobs to which an API token can be limited."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 Job = Literal["roster", "log", "people", "visitors", "unlock"]

@@ -1,7 +1,5 @@
 """Visitors, as the command line and the API show them."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from device.schema.message import Message, Secret

@@ -1,7 +1,5 @@
 """The keypads and fob readers that the settings name."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from device.settings import Settings

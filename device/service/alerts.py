@@ -3,8 +3,6 @@
 This runs in their own process, as the daemon has no network.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial

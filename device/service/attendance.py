@@ -1,7 +1,5 @@
 """Sums up the entries in the log by person and day."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, tzinfo
 

@@ -1,7 +1,5 @@
 """Turns an accept by recognition, a fob or a code into a grant or a refusal, for the door and for keys alike."""
 
-from __future__ import annotations
-
 from device.access import rules
 from device.recognition.record import digest_of
 from device.schema.decisions import Reason, Verdict

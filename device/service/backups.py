@@ -1,7 +1,5 @@
 """Backups for a client that has no key. The file crosses the socket sealed, a part at a time."""
 
-from __future__ import annotations
-
 import secrets
 import tempfile
 import threading

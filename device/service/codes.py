@@ -1,7 +1,5 @@
 """Gives people codes."""
 
-from __future__ import annotations
-
 from device.access.guessing import new_code
 from device.store.people import People, Person
 

@@ -4,8 +4,6 @@ A caller may say which values it had read, as `seen`. Then a field that it sends
 If the caller and someone else both changed a field, the caller's value is taken only if it gives less access.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """All that is held about a person, in the form in which it is given to them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from pydantic import JsonValue

@@ -1,7 +1,5 @@
 """Erases people: on an administrator's word, and visitors when their pass has ended."""
 
-from __future__ import annotations
-
 from device.access.trust import Moment
 from device.schema.events import EventDetail, Kind
 from device.store.store import Store

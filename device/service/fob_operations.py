@@ -1,7 +1,5 @@
 """The operations on fobs, beyond issuing one by its number and withdrawing them all."""
 
-from __future__ import annotations
-
 import secrets
 import time
 

@@ -1,7 +1,5 @@
 """Gives people fobs, whichever route the number comes by."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Collection
 

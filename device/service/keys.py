@@ -1,7 +1,5 @@
 """Releases a person's key, to `doorvault key` and to a login. Nothing here leads to the strike."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """The operations on the lock, the clock and the running daemon."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager

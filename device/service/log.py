@@ -1,7 +1,5 @@
 """The operations on the audit log."""
 
-from __future__ import annotations
-
 import difflib
 from datetime import datetime, timedelta
 from typing import TypeVar

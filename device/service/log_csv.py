@@ -1,7 +1,5 @@
 """The log and the attendance report as CSV."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 

@@ -4,8 +4,6 @@ are revoked.
 A place is an event's number and time. The number alone will not do, since a restored log uses old numbers again.
 """
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Iterator

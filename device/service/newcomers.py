@@ -1,7 +1,5 @@
 """What a new person starts with. A mistyped name creates a person, so that must not be enough to give access."""
 
-from __future__ import annotations
-
 import difflib
 
 from device import names

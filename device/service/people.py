@@ -1,7 +1,5 @@
 """The operations on people, other than enrolment."""
 
-from __future__ import annotations
-
 import time
 from typing import Any
 

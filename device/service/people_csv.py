@@ -1,7 +1,5 @@
 """The people as CSV, with the columns that a roster reads."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from device.schema.people import PersonInfo

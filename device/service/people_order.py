@@ -1,7 +1,5 @@
 """Selects and sorts a list of people by their states."""
 
-from __future__ import annotations
-
 from typing import get_args
 
 from device.schema.people import PeopleOrder, PersonInfo, PersonState

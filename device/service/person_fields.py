@@ -1,7 +1,5 @@
 """Checks and applies changes to a person's fields, whichever route they come by, and describes the result."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Says why a fob or a code that was just issued would not open this door."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from device.errors import DoorvaultError

@@ -1,7 +1,5 @@
 """Decides recorded visits with the door's own recognition, on a store that is open only for reading."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 

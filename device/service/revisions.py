@@ -1,7 +1,5 @@
 """Tells whether the hidden parts of a person have changed since a caller last looked at them."""
 
-from __future__ import annotations
-
 import hashlib
 
 from device.errors import DoorvaultError

@@ -1,7 +1,5 @@
 """The operation that brings the people into line with a roster, by member number."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Sequence
 from datetime import date

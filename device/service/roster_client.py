@@ -3,8 +3,6 @@
 The file is read in their process, so that the daemon never opens a workbook.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from device.errors import DoorvaultError

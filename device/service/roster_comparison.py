@@ -1,7 +1,5 @@
 """Works out how the people differ from a roster, and what is wrong with its rows. It stores nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ A roster gives people the fobs that it lists, and withdraws those that it listed
 alone a fob that an administrator issued, and never gives back one that an administrator withdrew, as that may be lost.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

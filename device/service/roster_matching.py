@@ -1,7 +1,5 @@
 """Decides which person each row of a roster is. A name is no proof, so only the member number can say."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 

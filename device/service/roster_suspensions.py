@@ -1,7 +1,5 @@
 """Decides which suspensions a roster may end. An administrator's is never one of them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from device.store.people import MARKED_BY_ROSTER, Person

@@ -1,7 +1,5 @@
 """The operations on groups, holidays and open hours."""
 
-from __future__ import annotations
-
 import secrets
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """All the operations that a caller can ask for, in groups."""
 
-from __future__ import annotations
-
 from device import names
 from device.errors import DoorvaultError
 from device.rpc.operations import Caller, Role, operation, parts_of

@@ -1,7 +1,5 @@
 """Making a state folder, and moving its key."""
 
-from __future__ import annotations
-
 import socket
 
 from device.files import write_private

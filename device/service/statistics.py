@@ -1,7 +1,5 @@
 """Sums up how recognition has done in the latest visits."""
 
-from __future__ import annotations
-
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence

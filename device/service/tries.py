@@ -1,7 +1,5 @@
 """Counts and logs the tries at opening one person's vault away from the door: for a key, a login or a proof."""
 
-from __future__ import annotations
-
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence

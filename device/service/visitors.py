@@ -1,7 +1,5 @@
 """The operations on visitors: people with a code for a span of time, who are erased afterwards."""
 
-from __future__ import annotations
-
 import time
 from datetime import datetime
 

@@ -1,7 +1,5 @@
 """The one settings file. Anything in it that is not understood is an error, so a slip cannot pass for a default."""
 
-from __future__ import annotations
-
 import tomllib
 from importlib.resources import files
 from pathlib import Path

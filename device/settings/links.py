@@ -1,7 +1,5 @@
 """The settings of the links to the network. Each is off unless its table is there."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from contextlib import suppress

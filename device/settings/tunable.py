@@ -1,7 +1,5 @@
 """The settings that the console may change. Wiring is not among them: a wrong pin can leave the door unlocked."""
 
-from __future__ import annotations
-
 from pydantic import ConfigDict
 
 from device.schema.message import Message

@@ -1,7 +1,5 @@
 """Finds which way up the camera is mounted, and shows its view for aiming. No frame is stored."""
 
-from __future__ import annotations
-
 import select
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """What set-up is told in advance, by flags or an answers file, and how it asks for the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path

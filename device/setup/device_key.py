@@ -1,7 +1,5 @@
 """Chooses what holds the device key. On a Pi, a key file on the card is never the default."""
 
-from __future__ import annotations
-
 import click
 
 from device.command_line import say, tell

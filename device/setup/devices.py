@@ -1,7 +1,5 @@
 """Finds the sensor, the camera and the readers, and asks which pins are wired."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from functools import partial

@@ -1,7 +1,5 @@
 """The settings file while set-up changes it. It keeps its comments, and takes only what the daemon would accept."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """The steps of set-up that touch no wire: the face models, backups, alerts and the console."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

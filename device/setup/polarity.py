@@ -1,7 +1,5 @@
 """Finds the lock's polarity, by driving its pin each way and asking what the lock did."""
 
-from __future__ import annotations
-
 from contextlib import closing
 
 from device.command_line import say, tell

@@ -1,7 +1,5 @@
 """Draws a camera's frame or a QR code as text. Each character is two pixels, one above the other."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """The steps of set-up, in order. Each is saved as it ends, so an interrupted run loses only the step that it was in."""
 
-from __future__ import annotations
-
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager

@@ -8,8 +8,6 @@ whose it was. No write may put a valid tag on something forged: one that meets d
 chain as a log-damaged event, which fails verification for as long as it is kept.
 """
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Iterator

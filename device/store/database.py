@@ -1,7 +1,5 @@
 """One SQLite connection, shared by threads, with durable transactions and a versioned schema."""
 
-from __future__ import annotations
-
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The silent alarm. It is stored, so that it stands until it is acknowledged, whatever happens to the power."""
 
-from __future__ import annotations
-
 from device.schema.events import Kind
 from device.store.audit import Audit
 from device.store.database import Database

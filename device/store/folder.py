@@ -1,7 +1,5 @@
 """The state folder: what lies where, and the lock that gives it one writer."""
 
-from __future__ import annotations
-
 import fcntl
 import os
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Reads events from the audit log."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

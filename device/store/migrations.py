@@ -4,8 +4,6 @@ Each step is given the device's keys, so that it can change sealed values too. I
 today's classes, which may have moved on by the time that it runs.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from contextlib import suppress

@@ -4,8 +4,6 @@ They count as if they were stored, until they can be. Each is kept as an empty f
 memory too in case the disk refuses even that.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal

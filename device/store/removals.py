@@ -3,8 +3,6 @@
 Each note is the name of a stored fact, and holds only a keyed hash. Methods that write are called inside a transaction.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -4,8 +4,6 @@ The clock is not asked, because one wrong year would make the whole log look old
 time, and notes once a day which event was then the newest.
 """
 
-from __future__ import annotations
-
 import itertools
 
 from device.store.audit import BATCH

@@ -1,7 +1,5 @@
 """The door's rules and its last trusted time. Each is sealed apart, and a damaged one reads as its strictest value."""
 
-from __future__ import annotations
-
 from dataclasses import astuple
 from datetime import datetime, tzinfo
 from typing import Any

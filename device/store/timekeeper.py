@@ -1,7 +1,5 @@
 """The door's time: the system's clocks, judged against the last trusted time in the store."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from time import tzset
 from zoneinfo import ZoneInfo

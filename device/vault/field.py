@@ -1,7 +1,5 @@
 """GF(2¹⁶), modulo the Conway polynomial x¹⁶ + x⁵ + x³ + x² + 1, by tables of logarithms. Adding is XOR."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 

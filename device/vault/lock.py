@@ -4,8 +4,6 @@ A palm's vault is made this way, as were fingers' in version 0.1.0. A wrong gues
 why fingers now have the lock in sketch_lock.py.
 """
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import dataclass
 

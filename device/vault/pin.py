@@ -4,8 +4,6 @@ A sketch lock hashes the PIN with the word. In a polynomial vault every ordinate
 that the PIN yields, and looks uniformly random under a wrong PIN as under the right one.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 

@@ -1,7 +1,5 @@
 """The key that a vault protects, and the sealing of a record's contents under it."""
 
-from __future__ import annotations
-
 import secrets
 from dataclasses import dataclass
 

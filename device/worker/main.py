@@ -1,7 +1,5 @@
 """The worker process. It recognises, and has no device key, no database and no wire to the door."""
 
-from __future__ import annotations
-
 import logging
 import socket
 import sys

@@ -1,7 +1,5 @@
 """The one interface through which the service uses recognition, wherever the engine runs."""
 
-from __future__ import annotations
-
 import itertools
 import logging
 from collections.abc import Iterator

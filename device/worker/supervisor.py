@@ -1,7 +1,5 @@
 """Keeps a worker alive and feeds it jobs, in order. One that misses a deadline is killed, and another is started."""
 
-from __future__ import annotations
-
 import queue
 import socket
 import subprocess

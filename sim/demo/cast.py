@@ -1,7 +1,5 @@
 """Who comes to the demo's door: generated people, or recorded ones."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass

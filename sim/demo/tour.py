@@ -1,7 +1,5 @@
 """The demo's tour: four kinds of visit to the real daemon, with results read back from its log and its strike."""
 
-from __future__ import annotations
-
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator

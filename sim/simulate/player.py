@@ -1,7 +1,5 @@
 """Plays a script at a simulated door, waiting after each step until the daemon has dealt with it."""
 
-from __future__ import annotations
-
 import subprocess
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Reads a script of steps. Every step is checked before any is run."""
 
-from __future__ import annotations
-
 import difflib
 import re
 import shlex

@@ -1,7 +1,5 @@
 """Sets up a simulated door on a copy of a state folder, and runs a script at it."""
 
-from __future__ import annotations
-
 import shutil
 import sqlite3
 import tempfile

@@ -1,7 +1,5 @@
 """What the MQTT link keeps on disk: its password and its place in the log. Neither is backed up."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The payloads of the MQTT messages. Only the kinds and fields of events that are listed here are published."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from datetime import UTC, datetime
 

@@ -4,8 +4,6 @@ news      to the topic `event`, on which automations act: only while fresh, and 
 backlog   to the topic `log`: in order and at least once, from a place that is kept on disk
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import math

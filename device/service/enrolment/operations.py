@@ -1,7 +1,5 @@
 """The operations that enrol a person."""
 
-from __future__ import annotations
-
 import io
 
 from device.errors import DoorvaultError

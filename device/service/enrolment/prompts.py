@@ -1,7 +1,5 @@
 """What a person is told during an enrolment, at the command line and in the console."""
 
-from __future__ import annotations
-
 from device.schema.samples import DURESS, PROOF
 from device.service.enrolment.traits import about
 

@@ -1,7 +1,5 @@
 """Turns a request and its samples into a stored record. Nothing is stored unless all of it succeeds."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 

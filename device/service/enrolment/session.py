@@ -1,7 +1,5 @@
 """One enrolment at the sensors, a step at a time. The command line and the console both use it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from device.errors import DoorvaultError, Unusable

@@ -1,7 +1,5 @@
 """What can be enrolled, and how many samples of it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 from device.errors import DoorvaultError

@@ -1,7 +1,5 @@
 """The chips that can wrap the device key, so that the card alone does not give it away."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

@@ -1,7 +1,5 @@
 """The keys derived from the device key."""
 
-from __future__ import annotations
-
 import hmac
 import os
 

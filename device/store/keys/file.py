@@ -3,8 +3,6 @@
 There is one file and it names its source, so there is nothing to fall back to when a chip goes missing.
 """
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable

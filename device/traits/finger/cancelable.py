@@ -1,7 +1,5 @@
 """A revocable fingerprint: each minutia's surroundings, transformed. No place is kept, and nothing is aligned."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from device.traits.common.cancelable import Protected, Transform, Vectors

@@ -1,7 +1,5 @@
 """What the skin looks like round each minutia, seen from the minutia: ridge flow, ridge spacing and its neighbours."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The finger pipeline, from a sample to a Print."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -3,8 +3,6 @@
 Every vault gets a coarse sweep, which takes a few microseconds. The best of them are then fitted closely.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from typing import Any, Protocol
 

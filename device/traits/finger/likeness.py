@@ -4,8 +4,6 @@ All minutiae have much the same spiral of phase, so plain agreement says little.
 from the spiral recur between touches, and which are rare. `sim/bench/vault/fitting.py` fits it.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from device.traits.finger import plausibility

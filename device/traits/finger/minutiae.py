@@ -4,8 +4,6 @@ A minutia points into the side that has the extra ridge. Pressure turns an endin
 touch in four, so both are moved to the point that they share, and the kind is dropped.
 """
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

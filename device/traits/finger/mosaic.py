@@ -1,7 +1,5 @@
 """Joins several touches of one finger into one print, which covers more and knows which minutiae recur."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations

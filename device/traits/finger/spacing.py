@@ -4,8 +4,6 @@ The extractor's own estimate of that distance is limited to what a real finger c
 resolution is wrong. This one comes from the image's spectrum, and covers half to three times the usual distance.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import cv2

@@ -8,8 +8,6 @@ The stretch is a sum of basis functions (a shift, an affine part and a grid of b
 complex numbers, in the touch's frame.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

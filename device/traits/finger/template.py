@@ -1,7 +1,5 @@
 """A mosaic as bytes, to be sealed: minutiae, and the fields at half their resolution and a byte a value."""
 
-from __future__ import annotations
-
 import zlib
 
 import cv2

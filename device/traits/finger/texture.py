@@ -3,8 +3,6 @@
 The places are scaled to the local ridge period, so the phases do not tell how broad the ridges are.
 """
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray

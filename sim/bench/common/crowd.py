@@ -1,7 +1,5 @@
 """Generated people who fill a door up, so that real ones can be looked for among thousands."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Fits a matcher's densities to its scores, for the shipped policy and the benchmarks."""
 
-from __future__ import annotations
-
 import numpy as np
 from sklearn.mixture import GaussianMixture
 

@@ -1,7 +1,5 @@
 """Reads a folder of face pictures, subject by subject."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

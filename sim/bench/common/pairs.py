@@ -1,7 +1,5 @@
 """`bench matcher` and `bench det`: every pair of a set's images, on plain templates."""
 
-from __future__ import annotations
-
 import csv
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

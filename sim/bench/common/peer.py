@@ -1,7 +1,5 @@
 """NIST's NBIS (mindtct and bozorth3), through nbis-py: the unprotected matcher that the benchmarks run beside ours."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import cv2

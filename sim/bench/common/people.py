@@ -1,7 +1,5 @@
 """Virtual people, each a finger from one set and a face from another, and their visits."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest

@@ -1,7 +1,5 @@
 """Error rates, their bounds, and the tables that they are printed in."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """The images that the benchmarks run on: folders of recorded ones, cheap sensors made from them, and generated ones."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path

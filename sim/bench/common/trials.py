@@ -1,7 +1,5 @@
 """What `bench hand` and `bench motion` share: probes against enrolled templates, and the fit to their scores."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The last table of `bench speed`: the real daemon on simulated hardware, with the console and the links beside it."""
 
-from __future__ import annotations
-
 import socket
 import subprocess
 import tempfile

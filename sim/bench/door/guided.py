@@ -4,8 +4,6 @@ A set has only eight impressions of a finger, and five of them are kept for visi
 further touch is a new window on one of the three others. On a whole image, it uses up one of the visits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace

@@ -4,8 +4,6 @@ Generated fingers are easier to tell from real ones than real ones are from each
 among the real fingers alone. Ranking first among 100 is about as hard as reaching a shortlist of 16 among 1,600.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 

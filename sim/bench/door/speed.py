@@ -1,7 +1,5 @@
 """`bench speed`: recognition beside NBIS on the same images, and the real daemon on the simulator. One thread each."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """`bench updating`: the same visits, with records left as enrolled and with templates that follow."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from device.recognition.setup import load_recogniser

@@ -3,8 +3,6 @@
 Each touch is looked at while it arrives, as on a serial sensor, and an accepted visit updates the person's record.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Fits the policy that ships with doorvault, and checks its tails on subjects that the fit did not see."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@ They learn from every set of fingers but the held-out one: from mosaics and from
 small sensor's window. That is few fingers, so generated ones are added, and the networks are kept small.
 """
 
-from __future__ import annotations
-
 import json
 import sys
 from collections.abc import Iterator, Sequence

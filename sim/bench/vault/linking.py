@@ -1,7 +1,5 @@
 """Whether two vaults of one finger, from two devices, can be told to belong together."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`bench vault`: enrols every finger, trains a thief on other people's vaults, and reports what each attack costs."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

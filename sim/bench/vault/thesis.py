@@ -1,7 +1,5 @@
 """Repeats the experiment of Nandakumar's thesis (2008), with a polynomial vault as it has."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

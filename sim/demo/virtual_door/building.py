@@ -1,7 +1,5 @@
 """The demo's doors: real daemons, each on a rig of its own. Several doors form a site, whose hub is the first."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager

@@ -1,7 +1,5 @@
 """The virtual door's routes, and the demo's sign-in link."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import secrets

@@ -1,7 +1,5 @@
 """`doorvault demo --serve`: real daemons on simulated hardware, with the console and the virtual door on loopback."""
 
-from __future__ import annotations
-
 import secrets
 import signal
 import tempfile

@@ -1,7 +1,5 @@
 """Visits by generated people, through the virtual sensor. Each result is read back from the daemon."""
 
-from __future__ import annotations
-
 import base64
 import cmath
 import io
