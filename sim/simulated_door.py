@@ -10,8 +10,9 @@ from typing import Any, Self
 
 from device.errors import DoorvaultError
 from device.files import write_private
+from device.rpc.client import dial_daemon
 from device.schema.events import LogQuery, Topic, kinds_of
-from device.service.connect import connect
+from device.service.connect import connect, remote_service
 from device.service.service import Service
 from device.service.setup import initialise
 from device.store.folder import Folder
@@ -69,7 +70,16 @@ class SimulatedDoor:
             self.wait_until_ready()
 
     def wait_until_ready(self) -> None:
-        self.rig.wait_until(lambda: self.status().get("ready"), START_SECONDS, "the daemon to start")
+        """It asks the daemon alone. A `site run` that stands in for it would hang up as it made way."""
+
+        def is_ready() -> bool:
+            self._require_running()
+            if not (connection := dial_daemon(self.folder)):
+                return False
+            with connection:
+                return remote_service(connection).lock.status().ready
+
+        self.rig.wait_until(is_ready, START_SECONDS, "the daemon to start", pause=0.02)
 
     def stop(self) -> int | None:
         """The daemon's exit status."""
@@ -91,8 +101,7 @@ class SimulatedDoor:
 
     def status(self) -> dict[str, Any]:
         """The door's status, as `status --json` prints it."""
-        if self.process and self.process.poll() is not None:
-            raise DoorvaultError(f"the daemon stopped: {self.output.read_text().strip().splitlines()[-1:]}")
+        self._require_running()
         with self.service() as door:
             return door.lock.status().as_json()
 
@@ -134,3 +143,7 @@ class SimulatedDoor:
         event = self.rig.wait_until(outcome, 180, "the visit to end")[0]
         self.rig.show(None)
         return event
+
+    def _require_running(self) -> None:
+        if self.process and self.process.poll() is not None:
+            raise DoorvaultError(f"the daemon stopped: {self.output.read_text().strip().splitlines()[-1:]}")

@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from pathlib import Path
 
 from device.rpc.server import Server
 from device.service.connect import local_host
@@ -14,7 +15,7 @@ from device.store.folder import Folder
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
 
-FINISH_SECONDS = 2.0
+GRACE_SECONDS, FINISH_SECONDS = 0.2, 2.0
 ERASE_SECONDS = 5.0
 
 
@@ -45,7 +46,7 @@ class StandIn:
         # The clock is made on first use. Two threads doing that at once could each wait for the other's lock.
         clock = host.door.clock
         server = Server(self._folder, partial(Service, host), self._folder.stand_in_socket)
-        stack.callback(_close, server)
+        stack.callback(_close, server, self._folder.stand_in_socket)
         stack.callback(stopped.set)
         threading.Thread(target=server.serve, daemon=True).start()
         threading.Thread(target=_erase_visitors, args=(store, clock, stopped), daemon=True).start()
@@ -57,8 +58,10 @@ def _erase_visitors(store: Store, clock: Timekeeper, stopped: threading.Event) -
             erase_past_visitors(store, clock.now())
 
 
-def _close(server: Server) -> None:
-    """An operation in progress gets a moment to finish. After that it fails whole, as the store is closed under it."""
+def _close(server: Server, socket: Path) -> None:
+    """A command in progress gets a moment to finish. After that it fails whole, as the store is closed under it."""
+    socket.unlink(missing_ok=True)
+    time.sleep(GRACE_SECONDS)
     server.close()
     server.hang_up()
     deadline = time.monotonic() + FINISH_SECONDS
