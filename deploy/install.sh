@@ -372,7 +372,10 @@ install_hub() {
         systemctl start doorvault-site.path
         ! $is_new || systemctl start doorvault.service
     fi
-    step "Now make the site: sudo doorvault site create --listen 0.0.0.0:4222 (docs/guide/site.md)"
+    # A hub that is being upgraded has its site already, and so its broker's folder.
+    if [ ! -d $STATE/site/broker ]; then
+        step "Now make the site: sudo doorvault site create --listen 0.0.0.0:4222 (docs/guide/site.md)"
+    fi
 }
 
 uninstall() {
