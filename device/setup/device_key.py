@@ -23,7 +23,7 @@ def default_source(folder: Folder) -> str:
     source = best_source(tell)
     if source == "file" and discovery.attached().is_pi and not _has_key_file(folder):
         raise DoorvaultError(
-            "on a Pi, the device key is not left on the card unless you add `--key file`; "
+            "on a Pi, the device key is not left on the card unless you add --key file; "
             "`doorvault setup` can put it in the OTP or a TPM"
         )
     return source
