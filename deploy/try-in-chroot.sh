@@ -136,6 +136,7 @@ stage_door() {
     $install --uninstall --purge
     mv /opt/built /opt/doorvault
     # The new user may get another number than the purged one had.
+    # shellcheck source=/dev/null
     (. $install && make_user)
     chown -R doorvault: /opt/doorvault/current/numba
     mkdir -p /boot/firmware

@@ -57,7 +57,7 @@ def report(doors: int, people: int, revocations: int, clustered: bool, tell: Say
                 f"{site.catch_up():.1f} s",
             ]
         )
-        rows += [[f"Peak memory of {what}", f"{_peak_mb(pid)} MB"] for what, pid in site.processes().items()]
+        rows += [[f"Peak memory of {what}", f"{size} MB"] for what, size in site.peak_memory().items()]
         broker = "a cluster of three NATS servers" if clustered else "the hub's own NATS server"
         yield f"{doors} simulated doors on {broker}. Everyone may use the entrance and one other door."
         yield table(["What", "Measured"], rows)
@@ -71,6 +71,7 @@ class BenchSite:
         self._hub = stack.enter_context(SiteNode(home / "hub"))
         *self._doors, self._newcomer = (stack.enter_context(SiteNode(home / f"door-{n}")) for n in range(doors))
         self._ids: list[str] = []
+        self._peaks: dict[str, int] = {}
         self.cluster = stack.enter_context(Cluster(home / "cluster", self._hub.folder.broker)) if clustered else None
         tell("Enrolling the generated finger whose record is copied.")
         with self._hub.service() as hub:
@@ -82,7 +83,7 @@ class BenchSite:
     def grow_to(self, size: int) -> None:
         """Writes straight to the stopped hub's store, as enrolling this many would take hours."""
         self._tell(f"Filling the site to {size:,} people.")
-        self._hub.stop()
+        self._stop_hub()
         self._add(size - len(self._ids))
         self._hub.start()
         self._hub.settle(*(door.name for door in self._doors), timeout=PATIENCE_SECONDS)
@@ -110,7 +111,7 @@ class BenchSite:
 
     def catch_up(self) -> float:
         self._newcomer.stop()
-        self._hub.stop()
+        self._stop_hub()
         self._add(DAYS_CHANGES["added"])
         self._hub.start()
         with self._hub.service() as hub:
@@ -123,7 +124,17 @@ class BenchSite:
         self._hub.settle(*(door.name for door in self._doors), timeout=PATIENCE_SECONDS)
         return self._time_catching_up(self._newcomer)
 
-    def processes(self) -> dict[str, int]:
+    def peak_memory(self) -> dict[str, int]:
+        """In MB, over the whole run, although the hub is restarted in it."""
+        for what, pid in self._processes().items():
+            self._peaks[what] = max(self._peaks.get(what, 0), _peak_mb(pid))
+        return self._peaks
+
+    def _stop_hub(self) -> None:
+        self.peak_memory()
+        self._hub.stop()
+
+    def _processes(self) -> dict[str, int]:
         assert self._hub.process and self._doors[0].process
         servers = [one.pid for one in self.cluster.processes if one.poll() is None] if self.cluster else []
         broker = self._hub.broker_pid() or servers[0]
