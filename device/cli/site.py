@@ -76,7 +76,7 @@ def join() -> None:
         say(f"{len(joined.people)} of this door's people wait to be merged, and until then it goes by its own rules")
         say(f"on the hub, see what will be merged and what conflicts with: doorvault site merge {joined.name}")
     if joined.open_hours_end:
-        say("its open hours will be ended, as its keyholders are not the site's; set them again once it has joined")
+        say("its open hours will end, as the site lacks its keyholders or holidays; set those first, then the hours")
     if joined.fobs_and_codes:
         say(f"fobs and codes cannot be carried over, for: {', '.join(joined.fobs_and_codes)}")
 

@@ -75,7 +75,7 @@ class Joined(Message):
     fobs_and_codes: list[str]
     """Those of them whose fob or code cannot be carried over."""
     open_hours_end: bool
-    """Its open hours wait for its own keyholders, and so will be ended when the hub's rules take over."""
+    """Its own keyholders or holidays limit its open hours, so those will end when the hub's rules take over."""
 
 
 class MergePlan(Message):

@@ -382,3 +382,16 @@ def test_the_link_process_can_only_pass_sealed_messages(wired):
     for operation in ("people.find", "log.read", "site.invite", "backups.begin_download"):
         with pytest.raises(DoorvaultError, match="needs the role"):
             call(operation, (), {})
+
+
+@pytest.mark.parametrize("limit", ["holiday", "keyholders", None])
+def test_joining_ends_open_hours_whose_limits_the_hub_does_not_know(wired, limit):
+    door = wired.party("shop")
+    hours = door.service.rules.set_open_hours("mon-fri 09:00-17:00")
+    if limit == "holiday":
+        door.service.rules.add_holidays(["2099-12-24"])
+    elif limit == "keyholders":
+        door.service.rules.set_keyholders(["default"])
+    assert door.service.site.join(wired.hub.service.site.invite("shop")[0]).open_hours_end == bool(limit)
+    wired.admit(door)
+    assert door.service.lock.mode().open_hours == ("never" if limit else hours)

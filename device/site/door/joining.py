@@ -36,7 +36,7 @@ def describe_joining(store: Store, invitation: Invitation) -> Joined:
         hub=invitation.broker.addresses[0],
         people=[person.name for person in own if not person.visit],
         fobs_and_codes=[person.name for person in own if person.digests],
-        open_hours_end=Replica(store).has_own_keyholders,
+        open_hours_end=Replica(store).open_hours_would_widen,
     )
 
 

@@ -48,10 +48,15 @@ class Replica:
         return self._store.rules.value(THIS_DOOR) is not None
 
     @property
-    def has_own_keyholders(self) -> bool:
-        """Whether open hours wait for keyholders that the hub does not know. The hub's rules would drop that wait."""
-        rules = self._store.rules.read()
-        return not self.adopted and bool(rules.keyholders and rules.open_hours.spans)
+    def open_hours_would_widen(self) -> bool:
+        """Whether the hub's rules would drop keyholders or holidays that limit this door's open hours.
+
+        A merge carries holidays to the hub, but a door with no people of its own is not merged.
+        """
+        if self.adopted:
+            return False
+        rules, is_merged = self._store.rules.read(), any(not one.visit for one in self._store.people.everyone())
+        return bool(rules.open_hours.spans and (rules.keyholders or (rules.holidays and not is_merged)))
 
     @property
     def enrols(self) -> bool:
@@ -62,7 +67,7 @@ class Replica:
         if revision <= self.revision:
             return []
         self._store.database.set_fact(REVISION, revision)
-        if self.has_own_keyholders:
+        if self.open_hours_would_widen:
             self._store.rules.put(OPEN_HOURS, "never")
             self._store.audit.append(Kind.OPEN_HOURS, detail=EventDetail(reason="never, on joining the site"))
         self._store.rules.put(THIS_DOOR, name)
