@@ -17,7 +17,7 @@ from device.service.fobs import with_fob
 from device.service.person_fields import describe
 from device.service.reader_warnings import WayIn, reader_warnings
 from device.service.revisions import require_unchanged
-from device.site.hub.hub import Hub
+from device.service.site.link import conversation_with
 from device.store.people import Person
 from device.store.rulebook import FOB_FORMAT
 
@@ -95,10 +95,10 @@ class FobOperations(ServicePart):
 
     def _unknown(self) -> list[tuple[UnknownFob, str | None]]:
         """The unknown fobs, newest first. On a hub, those that another door saw come with that door's name."""
-        now, hub, site = time.monotonic(), self._host.site.side, self._store.rules.fob_format()
+        now, site = time.monotonic(), self._store.rules.fob_format()
         seen: list[tuple[UnknownFob, str | None]] = [(fob, None) for fob in self._host.unknown_fobs.recent(now)]
         for door in self._store.site.doors():
-            if isinstance(hub, Hub) and (conversation := hub.conversations.get(door.id)) and conversation.connected:
+            if (conversation := conversation_with(self._host, door.id)) and conversation.connected:
                 unissued = (
                     one for one in conversation.unknown_fobs if not self._store.people.fob_holders(one.number, site)
                 )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from device.errors import DoorvaultError
 from device.service.base import Host
-from device.site.hub.hub import Hub
+from device.service.site.link import conversation_with
 from device.store.people import Person
 
 WayIn = Literal["fob", "code"]
@@ -37,6 +37,6 @@ def reader_warnings(host: Host, person: Person, what: WayIn) -> list[str]:
 
 def _another_door_may_take(host: Host, what: WayIn) -> bool:
     """Whether a hub has a door with such a reader, or one that has not said which readers it has."""
-    heard = host.site.side.conversations if isinstance(host.site.side, Hub) else {}
-    states = (heard[door.id].state if door.id in heard else None for door in host.store.site.doors())
+    conversations = (conversation_with(host, door.id) for door in host.store.site.doors())
+    states = (conversation.state if conversation else None for conversation in conversations)
     return any(not (one and one.running) or (one.keypad if what == "code" else one.fob_reader) for one in states)

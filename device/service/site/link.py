@@ -11,6 +11,7 @@ from device.schema.site import BrokerAccess, Exchange
 from device.service.base import Host, ServicePart
 from device.service.lock import LockOperations
 from device.site.door.member import Member
+from device.site.hub.conversation import Conversation
 from device.site.hub.hub import Hub
 from device.site.messages import Command
 from device.store.database import StoreFault
@@ -53,6 +54,11 @@ def running_side(host: Host) -> Hub | Member | None:
         elif membership := host.store.site.membership():
             host.site.side = Member(host.store, membership, ThisDoor(host))
     return host.site.side
+
+
+def conversation_with(host: Host, door_id: str) -> Conversation | None:
+    """None unless this process runs a hub that the door has joined."""
+    return host.site.side.conversations.get(door_id) if isinstance(host.site.side, Hub) else None
 
 
 def hub_trouble(host: Host) -> str | None:

@@ -6,13 +6,12 @@ from contextlib import suppress
 from device.access.rules import Rules
 from device.schema.site import DoorInfo
 from device.service.base import ServicePart
-from device.service.site.link import ThisDoor
+from device.service.site.link import ThisDoor, conversation_with
 from device.site.channel import release
 from device.site.door.member import Member
 from device.site.door.replica import Replica
 from device.site.hub import doors
 from device.site.hub.conversation import Conversation
-from device.site.hub.hub import Hub
 from device.site.hub.outbox import Outbox
 from device.store.database import StoreFault
 from device.store.rulebook import ENROLMENT_DOORS
@@ -34,10 +33,6 @@ class DoorLister(ServicePart):
             ]
         return [self._this_door(hub.name, is_hub=True), *others] if has_lock else others
 
-    def conversation(self, door: SiteDoor) -> Conversation | None:
-        hub = self._host.site.side
-        return hub.conversations.get(door.id) if isinstance(hub, Hub) else None
-
     def distribute(self) -> bool:
         """Works out what each door lacks. False if the disk refuses that or a lockdown, so that no door has it."""
         outbox = Outbox(self._store)
@@ -49,7 +44,7 @@ class DoorLister(ServicePart):
         return False
 
     def _describe(self, door: SiteDoor, rules: Rules, enrols: bool, distributed: bool) -> DoorInfo:
-        conversation = self.conversation(door)
+        conversation = conversation_with(self._host, door.id)
         connected = bool(conversation and conversation.connected)
         behind, removals = Outbox(self._store).behind(door.id)
         # Revision 1 is the first comparison, and 2 the first changes.

@@ -12,6 +12,7 @@ from device.schema.site import Broker, DoorInfo, DoorOrder, Expelled, Joined, Me
 from device.service.base import Host, ServicePart
 from device.service.conflicts import conflict, merge_list
 from device.service.person_fields import group_named
+from device.service.site.link import conversation_with
 from device.service.site.listing import DoorLister
 from device.site.door import joining
 from device.site.door.replica import Replica
@@ -222,7 +223,7 @@ class SiteOperations(ServicePart):
         return self._store.site.door_named(name)
 
     def _connected(self, door: SiteDoor) -> Conversation:
-        conversation = self._lister.conversation(door)
+        conversation = conversation_with(self._host, door.id)
         if not (conversation and conversation.connected):
             raise DoorvaultError(f"{door.name} is not connected; `doorvault site run` must be running there and here")
         if conversation.incompatible:
