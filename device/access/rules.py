@@ -2,7 +2,7 @@
 
 import calendar
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, tzinfo
 from typing import Protocol
 
@@ -126,6 +126,14 @@ def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None, used
         or _by_short_pass(person, now)
         or _by_hours(person, rules, local if now.source else None)
     )
+
+
+def starts_open_hours(person: Person, rules: Rules, now: Moment, zone: tzinfo | None) -> bool:
+    """Whether the person's keyholder groups, without any of their other groups, let them in at this door now."""
+    if person.visit or not now.source:
+        return False
+    keyholder_groups = {group_id: group for group_id, group in rules.groups.items() if group_id in rules.keyholders}
+    return refusal(person, replace(rules, groups=keyholder_groups), now, zone) is None
 
 
 def held_open(rules: Rules, now: Moment, zone: tzinfo | None) -> str | None:

@@ -14,6 +14,7 @@ from device.access.door import Grant
 from device.access.events import Ending, Finish
 from device.access.fob_numbers import FobNumber, presented_fob
 from device.access.guessing import Allowance
+from device.access.rules import starts_open_hours
 from device.access.unknown_fobs import UnknownFobs
 from device.access.visit import Visit
 from device.daemon.event_writer import EventWriter, announce
@@ -220,7 +221,7 @@ class Admission:
     def _authorise(self, person: Person | None, verdict: Verdict | None, detail: EventDetail) -> Logged:
         if refusal := authorise(self.store, self.clock, person, verdict, self._obstacle(verdict)):
             return self._log(Kind.REFUSED, person, detail.because(refusal))
-        if person and set(person.groups) & set(self.store.rules.read().keyholders) and (now := self.clock.now()).source:
+        if person and starts_open_hours(person, self.store.rules.read(), now := self.clock.now(), self.clock.zone):
             self.store.rules.note_keyholder(now.time)
         return self._log(
             Kind.GRANTED, person, (detail.changed(scores=verdict.scores) if verdict else detail).because(None)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from device.access import trust
 from device.access.guessing import BURST, Allowance, FobAllowance, LogBudget, new_code
 from device.access.hours import Hours, parse_date, parse_hours, parse_time
-from device.access.rules import Group, Hold, Rules, held_open, refusal
+from device.access.rules import Group, Hold, Rules, held_open, refusal, starts_open_hours
 from device.access.trust import Anchor, Moment
 from device.errors import DoorvaultError
 from device.store.people import Person
@@ -87,6 +87,28 @@ def test_no_loss_of_a_group_the_holidays_or_the_time_widens_access(groups, delet
     fewer = replace(RULES, groups={name: group for name, group in GROUPS.items() if name != deleted})
     if refusal(member(*groups), RULES, replace(now, source="the network"), BERLIN):
         assert all(refusal(member(*groups), rules, now, BERLIN) for rules in (fewer, replace(RULES, holidays=None)))
+
+
+@pytest.mark.parametrize(
+    ("door", "utc", "known", "starts"),
+    [
+        ("workshop", "2027-03-25T10:00", True, True),
+        ("front", "2027-03-25T10:00", True, False),
+        ("workshop", "2027-03-25T20:00", True, False),
+        ("workshop", "2027-03-26T10:00", True, False),  # the holiday
+        ("workshop", "2027-03-25T10:00", False, False),
+        (None, "2027-03-25T10:00", True, True),  # a single door
+    ],
+)
+def test_only_a_keyholder_group_that_itself_lets_them_in_starts_the_open_hours(door, utc, known, starts):
+    groups = {
+        "any": replace(GROUPS["any"], doors=("front", "workshop")),
+        "office": replace(GROUPS["office"], doors=("workshop",)),
+    }
+    rules, now = replace(RULES, groups=groups, keyholders=("office",), this_door=door), at(utc, known)
+    assert refusal(member("any", "office"), rules, now, BERLIN) is None
+    assert starts_open_hours(member("any", "office"), rules, now, BERLIN) == starts
+    assert not starts_open_hours(member("any"), rules, now, BERLIN)
 
 
 def test_a_hold_ends_by_the_uptime_and_after_a_reboot_only_a_known_time_can_continue_it():

@@ -148,11 +148,15 @@ def test_a_keyholder_starts_the_open_hours_and_lock_now_ends_them(start):
 
         door.rules.add_group("staff", "always")
         door.people.issue_fob(door.people.add("p02", {"groups": ["staff"]}).id, "101:4711")
-        door.rules.set_keyholders(["Staff"])
+        door.rules.add_group("weekend staff", "sat,sun 09:00-17:00")
+        door.people.issue_fob(door.people.add("p03", {"groups": ["weekend staff", "default"]}).id, "101:4712")
+        door.rules.set_keyholders(["Staff", "weekend staff"])
         door.rules.set_open_hours("weekdays 9am-12pm, 6pm-2am")
         assert card(site, "26:101:4711") == ("p02", "granted")
         assert state_at("2040-03-05 09:00") == "waiting", "they came two hours early, and may have left"
         assert card(site, "26:145:46937") == ("p01", "granted") and door.lock.mode().open_hours_state == "waiting"
+        assert card(site, "26:101:4712") == ("p03", "granted")
+        assert door.lock.mode().open_hours_state == "waiting", "it was not their keyholders' group that let them in"
         assert not site.events("standing-open")
         card(site, "26:101:4711")
         site.rig.wait_until(lambda: site.status()["held_open"] and site.rig.unlocked)
@@ -173,4 +177,5 @@ def test_a_keyholder_starts_the_open_hours_and_lock_now_ends_them(start):
         door.lock.end_lockdown()
         assert door.lock.mode().open_hours_state == "waiting"
         door.rules.delete_group("staff")
+        door.rules.delete_group("weekend staff")
         assert (door.lock.mode().keyholders, door.lock.mode().open_hours_state) == ([], "waiting")
