@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,10 +103,12 @@ def test_the_index_table_counts_touches_at_each_size():
     assert "of 5" in table and cells(table)[:3] == ["Whole image", "3", "9"] and cells(table)[-1] == "100.0%"
 
 
-def test_memory_counts_a_child_process_and_its_libraries_once():
+def test_memory_counts_a_child_process_and_its_libraries_once(monkeypatch):
     holder = "import sys; held = b'x' * 50_000_000; print(flush=True); sys.stdin.read()"
     with subprocess.Popen([sys.executable, "-c", holder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
         child.stdout.readline()
         assert child.pid in daemon._family(os.getpid())
+        # A live process's size changes between readings, so all three are given the first.
+        monkeypatch.setattr(Path, "read_text", cache(Path.read_text))
         (alone, _), (summed, together) = daemon._memory_mb([child.pid]), daemon._memory_mb([child.pid, child.pid])
     assert 50 < alone < 100 and summed == pytest.approx(2 * alone) and 100 < together < summed - 1
