@@ -1,51 +1,19 @@
 """Who may come in now, and whether the door stands unlocked. Every grant to a person passes through `refusal`."""
 
 import calendar
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, tzinfo
-from typing import Protocol
 
 from device.access.hours import Hours
 from device.access.open_hours import DoorDay, open_hours_state
 from device.access.trust import Moment
 from device.schema.decisions import Reason
 from device.schema.door import OpenHoursState
+from device.schema.profile import Person, VisitorPass
 
 DEFAULT_GROUP = "default"
 """The name and ID of the group that a new person joins unless others are named."""
-
-
-class VisitorPass(Protocol):
-    """When, and how often, a visitor may come in."""
-
-    @property
-    def starts(self) -> float | None: ...
-    @property
-    def ends(self) -> float: ...
-    @property
-    def uses(self) -> int | None: ...
-
-
-class Person(Protocol):
-    """What the rules know of someone."""
-
-    @property
-    def groups(self) -> Sequence[str]: ...
-    @property
-    def starts(self) -> str | None: ...
-    @property
-    def ends(self) -> str | None: ...
-    @property
-    def added(self) -> float: ...
-    @property
-    def renewed(self) -> float | None: ...
-    @property
-    def suspended(self) -> bool: ...
-    @property
-    def visit(self) -> VisitorPass | None: ...
-    @property
-    def doors(self) -> Sequence[str]: ...
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from device.backup.carry_rules import restrict_rules, settle_lock
 from device.backup.ledger import GAPS, LEFT_OUT, Ledger
 from device.recognition.record import without
 from device.schema.events import EventDetail, Kind
+from device.schema.profile import Person, stored_fobs
 from device.schema.samples import FINGERS, primary_trait
 from device.store.keys.derived import Damaged
-from device.store.people import MARKED_BY_ROSTER, ROSTER_USED, Person, stored_fobs
+from device.store.people import MARKED_BY_ROSTER, ROSTER_USED
 from device.store.removals import ERASED, WITHDRAWN
 from device.store.rulebook import ANCHOR, GROUP, LOCKED_THROUGH
 from device.store.site import MEMBERSHIP

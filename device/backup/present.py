@@ -7,8 +7,8 @@ from device import names
 from device.access.rules import Rules
 from device.errors import DoorvaultError
 from device.schema.events import EventDetail, Kind
+from device.schema.profile import Person
 from device.store.folder import Folder
-from device.store.people import Person
 from device.store.rulebook import GROUP, GROUP_DOORS
 from device.store.store import Store
 

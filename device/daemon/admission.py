@@ -23,9 +23,9 @@ from device.daemon.lockouts import Lockouts
 from device.errors import DoorvaultError
 from device.schema.decisions import AttemptOptions, Reason, Verdict
 from device.schema.events import EventDetail, Kind
+from device.schema.profile import Person
 from device.schema.samples import FINGER, primary_trait
 from device.service.authorise import authorise
-from device.store.people import Person
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
 from device.worker.supervisor import Supervisor

@@ -5,7 +5,7 @@ from datetime import date, datetime, tzinfo
 
 from device import names
 from device.schema.attendance import Attendance
-from device.store.people import Person
+from device.schema.profile import Person
 
 DAYS_A_PAGE = 31
 EARLIEST = date(2000, 1, 1)

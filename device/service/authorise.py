@@ -3,9 +3,9 @@
 from device.access import rules
 from device.recognition.record import digest_of
 from device.schema.decisions import Reason, Verdict
+from device.schema.profile import Person
 from device.site.door.replica import Replica
 from device.store.keys.derived import Damaged
-from device.store.people import Person
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
 

@@ -13,11 +13,11 @@ from device.errors import NotFound
 from device.rpc.operations import Caller
 from device.schema.door import DaemonStatus
 from device.schema.events import EventDetail
+from device.schema.profile import Person
 from device.sensors.lease import SensorLender
 from device.service.joined_door import OWN_KINDS, refuse_if_joined
 from device.settings import Settings
 from device.store.database import StoreFault
-from device.store.people import Person
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
 from device.worker.recognition import Recognition

@@ -1,7 +1,8 @@
 """Gives people codes."""
 
 from device.access.guessing import new_code
-from device.store.people import People, Person
+from device.schema.profile import Person
+from device.store.people import People
 
 
 def with_new_code(people: People, person: Person) -> tuple[Person, str]:

@@ -11,6 +11,7 @@ from device.schema.events import Kind
 from device.schema.fobs import FobFormat, PresentedFob
 from device.schema.message import Seen
 from device.schema.people import PersonInfo
+from device.schema.profile import Person
 from device.service.base import ServicePart
 from device.service.conflicts import merge
 from device.service.fobs import with_fob
@@ -18,7 +19,6 @@ from device.service.person_fields import describe
 from device.service.reader_warnings import WayIn, reader_warnings
 from device.service.revisions import require_unchanged
 from device.service.site.link import conversation_with
-from device.store.people import Person
 from device.store.rulebook import FOB_FORMAT
 
 RANDOM_PIN_DIGITS = 6

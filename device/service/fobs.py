@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from device.access.fob_numbers import FobNumber, parse_fob
 from device.errors import DoorvaultError
-from device.store.people import Fob, Person
+from device.schema.profile import Fob, Person
 from device.store.store import Store
 
 MOST_FOBS = 10

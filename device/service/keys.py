@@ -10,12 +10,12 @@ from device.recognition.driver import SampleSource, drive
 from device.rpc.operations import Caller, operation
 from device.schema.decisions import AttemptOptions, Outcome, in_words
 from device.schema.events import EventDetail
+from device.schema.profile import Person
 from device.schema.samples import FACE, Sample, primary_trait
 from device.sensors.lease import Lease, SensorLender
 from device.service.authorise import authorise
 from device.service.base import Host, ServicePart
 from device.service.tries import PersonalTries, recorded_for
-from device.store.people import Person
 from device.traits.registry import catalogue
 from device.worker.recognition import attempting
 

@@ -10,10 +10,10 @@ from device.errors import DoorvaultError, NotFound
 from device.rpc.operations import operation
 from device.schema.attendance import Attendance
 from device.schema.events import LONGEST_PAGE, Event, EventDetail, Kind, LogQuery, Topic, VerifiedLog, Walked, kinds_of
+from device.schema.profile import Person
 from device.service.attendance import summarise
 from device.service.base import ServicePart
 from device.store.log_reader import OWN, Search, StoredEvent
-from device.store.people import Person
 from device.traits.registry import catalogue
 
 NOTED = (*kinds_of(Topic.SIGN_IN, Topic.ACCOUNT), Kind.SETTINGS_CHANGED, Kind.LOG_EXPORTED, Kind.BACKUP_FAILED)

@@ -4,7 +4,8 @@ import difflib
 
 from device import names
 from device.access.rules import DEFAULT_GROUP
-from device.store.people import ROSTER_USED, Person
+from device.schema.profile import Person
+from device.store.people import ROSTER_USED
 from device.store.store import Store
 
 SIMILARITY = 0.8

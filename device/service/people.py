@@ -20,6 +20,7 @@ from device.schema.people import (
     PersonWithRevisions,
     SavedPerson,
 )
+from device.schema.profile import Person
 from device.schema.samples import FINGER, FINGERS, primary_trait
 from device.service.base import ServicePart
 from device.service.codes import with_new_code
@@ -32,7 +33,6 @@ from device.service.people_order import arranged
 from device.service.person_fields import describe, events_for, group_named, with_changes
 from device.service.revisions import require_unchanged, revisions
 from device.store.keys.derived import Damaged
-from device.store.people import Person
 
 STRICTER: Stricter = {
     "starts": lambda wanted, present: wanted is not None and wanted > (present or ""),

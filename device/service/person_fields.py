@@ -12,9 +12,9 @@ from device.rpc.operations import Caller
 from device.schema.events import Kind
 from device.schema.fobs import FobInfo
 from device.schema.people import Consent, PersonChanges, PersonInfo
+from device.schema.profile import Person
 from device.schema.samples import FINGER, primary_trait
 from device.schema.strength import strength_in_words
-from device.store.people import Person
 
 Groups = Mapping[str, Group]
 """A door's groups, by ID."""

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from device.errors import DoorvaultError
+from device.schema.profile import Person
 from device.service.base import Host
 from device.service.site.link import conversation_with
-from device.store.people import Person
 
 WayIn = Literal["fob", "code"]
 

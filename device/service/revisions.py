@@ -5,9 +5,9 @@ import hashlib
 from device.errors import DoorvaultError
 from device.schema.events import Kind
 from device.schema.message import Seen
+from device.schema.profile import Person
 from device.service.conflicts import conflict
 from device.store.log_reader import Search
-from device.store.people import Person
 from device.store.store import Store
 
 

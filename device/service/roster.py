@@ -8,12 +8,13 @@ from device.errors import DoorvaultError
 from device.inputs.roster import Line
 from device.rpc.operations import operation
 from device.schema.events import Kind
+from device.schema.profile import Person
 from device.schema.roster import RosterChange, RosterChoices, RosterPlan, StillSuspended
 from device.service.base import ServicePart
 from device.service.person_fields import Groups
 from device.service.roster_comparison import Change, Comparison
 from device.service.roster_suspensions import RosterSuspensions
-from device.store.people import ROSTER_USED, Person
+from device.store.people import ROSTER_USED
 
 CHOICES = "roster choices"
 """The name of a sealed fact."""

@@ -10,13 +10,13 @@ from device.inputs.access_columns import GROUP_SEPARATORS
 from device.inputs.roster import Line
 from device.rpc.operations import Caller
 from device.schema.people import PersonChanges
+from device.schema.profile import Fob, Person
 from device.schema.roster import RowNote
 from device.service.newcomers import newcomer
 from device.service.person_fields import Groups, with_changes
 from device.service.roster_fobs import RosterFobs
 from device.service.roster_matching import RosterMatching
 from device.service.roster_suspensions import RosterSuspensions
-from device.store.people import Fob, Person
 from device.store.store import Store
 
 ERASED = "they were erased, so they are not added again; take them off the list, or add them by hand with this number"

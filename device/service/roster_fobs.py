@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 from device.access.fob_numbers import FobNumber, could_be_hex
 from device.errors import DoorvaultError
+from device.schema.profile import Fob, Person
 from device.service.fobs import read_fob, with_fob
-from device.store.people import Fob, Person
 from device.store.store import Store
 
 SEPARATORS = re.compile(r"[;|\n]")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from device import names
 from device.errors import DoorvaultError
 from device.inputs.roster import Line
-from device.store.people import Person
+from device.schema.profile import Person
 from device.store.removals import plain_number
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from device.store.people import MARKED_BY_ROSTER, Person
+from device.schema.profile import Person
+from device.store.people import MARKED_BY_ROSTER
 from device.store.store import Store
 
 

@@ -10,10 +10,10 @@ from device.errors import DoorvaultError
 from device.recognition.driver import RecordedSamples
 from device.schema.decisions import Reason, Verdict
 from device.schema.events import EventDetail, Kind
+from device.schema.profile import Person
 from device.schema.samples import FINGER, FINGERS, Sample, primary_trait
 from device.service.base import ServicePart
 from device.store.log_reader import Search
-from device.store.people import Person
 
 RECENT_TRIES = 100
 PROOF_USE = "enrol"

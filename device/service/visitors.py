@@ -8,6 +8,7 @@ from device.access.hours import parse_time
 from device.errors import DoorvaultError
 from device.rpc.operations import operation
 from device.schema.events import Kind
+from device.schema.profile import Person, VisitorPass
 from device.schema.visitors import NewVisitor, VisitorInfo
 from device.service.base import ServicePart
 from device.service.codes import with_new_code
@@ -15,7 +16,6 @@ from device.service.erasure import erase_past_visitors
 from device.service.joined_door import refuse_if_joined
 from device.service.reader_warnings import reader_warnings
 from device.site.hub.doors import door_names
-from device.store.people import Person, VisitorPass
 
 MOST_USES = 10_000
 TIME_UNKNOWN = "the door does not know the time, and refuses visitors until it does: see `doorvault clock`"

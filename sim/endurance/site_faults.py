@@ -15,9 +15,9 @@ from pathlib import Path
 from device.errors import DoorvaultError
 from device.schema.events import Kind
 from device.schema.people import PersonChanges
+from device.schema.profile import Person
 from device.service.service import Service
 from device.store.log_reader import Search
-from device.store.people import Person
 from device.store.store import Store
 from sim.endurance.ground import require
 from sim.hardware import Rig

@@ -13,7 +13,7 @@ from device.access.hours import Hours, parse_date, parse_hours, parse_time
 from device.access.rules import Group, Hold, Rules, held_open, refusal, starts_open_hours
 from device.access.trust import Anchor, Moment
 from device.errors import DoorvaultError
-from device.store.people import Person
+from device.schema.profile import Person
 from firmware_bridge.clock import Reading
 
 BERLIN = ZoneInfo("Europe/Berlin")

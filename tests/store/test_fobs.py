@@ -5,8 +5,8 @@ import pytest
 from device.access.fob_numbers import FobNumber, presented_fob
 from device.errors import DoorvaultError
 from device.schema.fobs import FobFormat
+from device.schema.profile import Person
 from device.service.fobs import with_fob
-from device.store.people import Person
 
 
 def give(store, name, number, **how):

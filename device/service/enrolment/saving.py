@@ -12,6 +12,7 @@ from device.schema.decisions import AttemptOptions, in_words
 from device.schema.enrolment import EnrolmentRequest, RecordOptions
 from device.schema.events import EventDetail, Kind
 from device.schema.people import SavedPerson
+from device.schema.profile import Person
 from device.schema.samples import FINGER, FINGERS, PROOF, Sample, primary_trait
 from device.service.base import ServicePart
 from device.service.enrolment.traits import TRAITS, about, check_counts
@@ -22,7 +23,6 @@ from device.service.revisions import require_unchanged
 from device.service.tries import PROOF_USE, PersonalTries, recorded_for
 from device.site.door.member import Member
 from device.site.door.replica import Replica
-from device.store.people import Person
 from device.worker.recognition import attempting
 from firmware_bridge.wiegand import Card
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import TypeVar
 
 from device.schema.events import Kind
+from device.schema.profile import Person
 from device.site.door.replica import Replica
 from device.site.messages import PAGE_BYTES, DoorEvent, EventPage, InventoryPage, OfferedPerson, OfferPage, pack
 from device.store.audit import ChainedEvent
 from device.store.keys.derived import Damaged
 from device.store.log_reader import Search
-from device.store.people import Person
 from device.store.site import LogPosition, Membership
 from device.store.store import Store
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 import msgpack
 
 from device.schema.events import EventDetail, Kind
+from device.schema.profile import Person
 from device.site.accounts import keep_accounts
 from device.site.messages import (
     ACCOUNTS,
@@ -21,7 +22,6 @@ from device.site.messages import (
     unpack,
 )
 from device.store.keys.derived import Damaged
-from device.store.people import Person
 from device.store.rulebook import ENROLMENT_DOORS, HOLD, KEYHOLDERS, LOCAL_RULES, OPEN_HOURS, SITE_LOCKDOWN, THIS_DOOR
 from device.store.store import Store
 

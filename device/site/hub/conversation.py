@@ -10,6 +10,7 @@ from device.access.fob_numbers import FobNumber
 from device.access.unknown_fobs import UnknownFob
 from device.schema.door import DoorState
 from device.schema.events import EventDetail, Kind
+from device.schema.profile import Person
 from device.schema.site import Parcel
 from device.site.channel import Envelope, HubEnd, Session, incompatibility
 from device.site.hub.door_log import take_events
@@ -33,7 +34,6 @@ from device.site.messages import (
     Update,
     unpack,
 )
-from device.store.people import Person
 from device.store.site import SiteDoor
 from device.store.store import Store
 

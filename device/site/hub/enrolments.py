@@ -7,9 +7,9 @@ from device.access.hours import parse_date
 from device.errors import DoorvaultError
 from device.recognition.record import Record
 from device.schema.events import EventDetail, Kind
+from device.schema.profile import Person
 from device.site.hub.views import Views
 from device.site.messages import OfferedPerson, unpack
-from device.store.people import Person
 from device.store.site import SiteDoor
 from device.store.store import Store
 

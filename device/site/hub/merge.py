@@ -9,10 +9,10 @@ from typing import Self
 from device import names
 from device.access.hours import parse_date, parse_hours
 from device.errors import DoorvaultError
+from device.schema.profile import Person
 from device.schema.site import MergePlan
 from device.site.hub.enrolments import checked_person
 from device.site.messages import OfferedPerson, OfferPage, Rejected, unpack
-from device.store.people import Person
 from device.store.rulebook import GROUP, GROUP_DOORS, HOLIDAYS
 from device.store.site import SiteDoor
 from device.store.store import Store

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import msgpack
 
+from device.schema.profile import Person
 from device.site.accounts import hub_accounts
 from device.site.messages import ACCOUNTS, GONE, PERSON, REVOKED, RULE, pack
-from device.store.people import Person
 from device.store.rulebook import ENROLMENT_DOORS, LOCAL_RULES, SITE_LOCKDOWN
 from device.store.store import Store
 
