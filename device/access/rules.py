@@ -66,16 +66,16 @@ class Rules:
     site_lockdown: bool = False
     """The hub has locked down every door, so `lockdown` is set too."""
 
-    def groups_here(self, person: Person) -> list[Group]:
-        """Those of the person's groups that open this door."""
+    def groups_at(self, door: str | None, person: Person) -> list[Group]:
+        """Those of the person's groups that open the door of this name. None stands for a single door."""
         groups = (self.groups[group] for group in person.groups if group in self.groups)
-        return [group for group in groups if self.this_door is None or self.this_door in group.doors]
+        return [group for group in groups if door is None or door in group.doors]
 
-    def opens_here(self, person: Person) -> bool:
-        """Whether any of the person's groups, or their visitor's pass, is for this door."""
+    def opens(self, door: str | None, person: Person) -> bool:
+        """Whether any of the person's groups, or their visitor's pass, is for that door."""
         if person.visit:
-            return self.this_door is None or self.this_door in person.doors
-        return bool(self.groups_here(person))
+            return door is None or door in person.doors
+        return bool(self.groups_at(door, person))
 
 
 def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None, used: int = 0) -> Reason | None:
@@ -84,7 +84,7 @@ def refusal(person: Person, rules: Rules, now: Moment, zone: tzinfo | None, used
         return Reason.LOCKDOWN
     if person.suspended:
         return Reason.SUSPENDED
-    if (person.visit or rules.groups.keys() & person.groups) and not rules.opens_here(person):
+    if (person.visit or rules.groups.keys() & person.groups) and not rules.opens(rules.this_door, person):
         return Reason.OTHER_DOORS
     if person.visit:
         return _by_visitor_pass(person.visit, now, used)
@@ -152,7 +152,7 @@ def _by_short_pass(person: Person, now: Moment) -> Reason | None:
 
 
 def _by_hours(person: Person, rules: Rules, local: datetime | None) -> Reason | None:
-    schedules = [group.hours for group in rules.groups_here(person)]
+    schedules = [group.hours for group in rules.groups_at(rules.this_door, person)]
     if not schedules:
         return Reason.NO_GROUP
     if any(hours.unlimited for hours in schedules):

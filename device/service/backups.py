@@ -81,7 +81,7 @@ class BackupOperations(ServicePart):
                     before = store.people.enrolled()
                 outcome = restore_live(store, path, passphrase, self._signed())
                 self._host.checked_backup.clear()
-                self._host.site.side = None
+                self._host.site_side = None
                 for person in {*before, *store.people.enrolled()}:
                     self._recognition.refresh(person)
                 self._door.clock.keep_afresh()

@@ -62,13 +62,6 @@ class Doorway(Protocol):
 
 
 @dataclass
-class RunningSite:
-    """Holds this store's side of its site, once that is in use. Dropping it only ends its sessions."""
-
-    side: Hub | Member | None = None
-
-
-@dataclass(frozen=True)
 class Host:
     """What all callers share."""
 
@@ -83,7 +76,8 @@ class Host:
     checked_backup: dict[str, list[bytes]] = field(default_factory=dict)
     """The one uploaded backup that awaits its confirmation, under the token that confirms it."""
     unknown_fobs: UnknownFobs = field(default_factory=UnknownFobs)
-    site: RunningSite = field(default_factory=RunningSite)
+    site_side: Hub | Member | None = None
+    """This store's side of its site, once that is in use. Dropping it only ends its sessions."""
 
 
 class ServicePart:

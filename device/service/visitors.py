@@ -55,13 +55,11 @@ class VisitorOperations(ServicePart):
         return NewVisitor(**vars(self._describe(visitor)), new_code=code, warnings=warnings)
 
     def _doors(self, wanted: list[str] | None) -> list[str]:
-        hub = self._store.site.hub()
         if wanted:
             return door_names(self._store, wanted)
-        if hub and (others := self._store.site.doors()):
-            known = ", ".join([hub.name, *(door.name for door in others)])
-            raise DoorvaultError(f"say which doors the visitor may use (--door); the doors are {known}")
-        return [hub.name] if hub else []
+        if len(known := self._store.site.door_names()) > 1:
+            raise DoorvaultError(f"say which doors the visitor may use (--door); the doors are {', '.join(known)}")
+        return known
 
     def _read_pass(self, ends: str, starts: str | None, uses: int | None, now: float) -> VisitorPass:
         if uses is not None and not 1 <= uses <= MOST_USES:

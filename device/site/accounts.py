@@ -2,7 +2,6 @@
 
 import json
 
-from device.files import write_private
 from device.store.folder import Folder
 
 
@@ -12,7 +11,3 @@ def hub_accounts(folder: Folder) -> bytes:
         return json.dumps(json.loads(folder.accounts.read_bytes())["accounts"], sort_keys=True).encode()
     except (OSError, ValueError, KeyError, TypeError):
         return b"{}"
-
-
-def keep_accounts(folder: Folder, accounts: bytes) -> None:
-    write_private(folder.site_accounts, accounts)

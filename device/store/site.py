@@ -100,6 +100,10 @@ class SiteStore:
     def doors(self) -> list[SiteDoor]:
         return sorted(self._doors(), key=lambda door: names.key(door.name))
 
+    def door_names(self) -> list[str]:
+        """On a hub, the names of all doors, with its own first. Elsewhere there are none."""
+        return [hub.name, *(door.name for door in self.doors())] if (hub := self.hub()) else []
+
     def door(self, door_id: str) -> SiteDoor | None:
         return next(iter(self._doors("AND id = ?", door_id)), None)
 

@@ -110,14 +110,14 @@ def test_every_message_ever_carried_can_be_replayed_in_any_order_and_changes_not
     logged = len(wired.hub.events())
     for restarted in (False, True):
         for party, envelope in [*wired.carried, *reversed(wired.carried)]:
-            party.host.site.side = None if restarted else party.host.site.side
+            party.host.site_side = None if restarted else party.host.site_side
             party.inbox.append(envelope)
             party.exchange()
     assert street.names() == [] and len(wired.hub.events()) == logged
 
 
 def test_a_command_is_obeyed_once_with_the_rights_of_whoever_gave_it(wired, street):
-    (talk,) = wired.hub.host.site.side.conversations.values()
+    (talk,) = wired.hub.host.site_side.conversations.values()
 
     def send(role, deadline=3.0):
         command = messages.Command(

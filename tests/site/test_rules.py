@@ -171,7 +171,8 @@ def test_3_a_door_holds_only_those_who_may_use_it(site):
     site.hub.settle()
     assert site.names(site.workshop) == [] and site.names(cellar) == ["Maker", "Member", "Nobody"]
     with reading(cellar) as store:
-        assert not store.people.get(maker).digests and not store.rules.read().opens_here(store.people.get(maker))
+        person, rules = store.people.get(maker), store.rules.read()
+        assert not person.digests and not rules.opens(rules.this_door, person)
 
 
 def test_4_a_stolen_door_changes_nobody_and_expelling_cuts_it_off(site, subjects):

@@ -82,7 +82,7 @@ class EnrolmentSaver(ServicePart):
         """A joined door enrols only if it is marked for that, and only while it is in step with its hub."""
         if not self._store.site.membership():
             return
-        replica, link = Replica(self._store), self._host.site.side
+        replica, link = Replica(self._store), self._host.site_side
         if not replica.enrols:
             refuse_if_joined(self._store, "as it is not marked for enrolment, people are enrolled")
         changed = self._with_changes(person, request).changed(consent=person.consent)

@@ -41,24 +41,24 @@ class SiteLinkOperations(ServicePart):
             try:
                 parcels = side.exchange(envelopes, reconnected)
             except BaseException:
-                self._host.site.side = None  # What it has in memory may be ahead of the store.
+                self._host.site_side = None  # What it has in memory may be ahead of the store.
                 raise
             return Exchange(parcels=parcels, access_changed=side.access() != self._access)
 
 
 def running_side(host: Host) -> Hub | Member | None:
     """The hub or the member that this process runs, which is made on first use. Hold the database's mutex."""
-    if not host.site.side:
+    if not host.site_side:
         if identity := host.store.site.hub():
-            host.site.side = Hub(host.store, identity, ThisDoor(host).changed)
+            host.site_side = Hub(host.store, identity, ThisDoor(host).changed)
         elif membership := host.store.site.membership():
-            host.site.side = Member(host.store, membership, ThisDoor(host))
-    return host.site.side
+            host.site_side = Member(host.store, membership, ThisDoor(host))
+    return host.site_side
 
 
 def conversation_with(host: Host, door_id: str) -> Conversation | None:
     """None unless this process runs a hub that the door has joined."""
-    return host.site.side.conversations.get(door_id) if isinstance(host.site.side, Hub) else None
+    return host.site_side.conversations.get(door_id) if isinstance(host.site_side, Hub) else None
 
 
 def hub_trouble(host: Host) -> str | None:

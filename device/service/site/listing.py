@@ -71,7 +71,7 @@ class DoorLister(ServicePart):
         )
 
     def _this_door(self, name: str, *, is_hub: bool) -> DoorInfo:
-        rules, side, adopted = self._store.rules.read(), self._host.site.side, is_hub or Replica(self._store).adopted
+        rules, side, adopted = self._store.rules.read(), self._host.site_side, is_hub or Replica(self._store).adopted
         member = side if isinstance(side, Member) else None
         connected = is_hub or bool(member and member.connected)
         heard = member.last_contact if member else None

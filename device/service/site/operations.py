@@ -79,7 +79,7 @@ class SiteOperations(ServicePart):
                     hub.changed(broker=(broker := _checked(hub.broker.changed(addresses=addresses, listen=listen))))
                 )
             self._log(Kind.SITE_CHANGED, reason=f"the hub is at {', '.join(broker.addresses)}")
-            self._host.site.side = None
+            self._host.site_side = None
         return broker
 
     @operation("owner")
@@ -100,7 +100,7 @@ class SiteOperations(ServicePart):
         with self._store.transaction():
             if joining.join(self._store, invitation):
                 self._log(Kind.SITE_JOINED, reason=f"as {invitation.name}")
-            self._host.site.side = None
+            self._host.site_side = None
             return joining.describe_joining(self._store, invitation)
 
     @operation("administrator")
@@ -111,7 +111,7 @@ class SiteOperations(ServicePart):
             before = self._store.people.enrolled()
             joining.leave(self._store)
             self._log(Kind.SITE_LEFT)
-            self._host.site.side = None
+            self._host.site_side = None
         for person in set(before) - set(self._store.people.enrolled()):
             self._recognition.refresh(person)
 
@@ -123,8 +123,7 @@ class SiteOperations(ServicePart):
     @operation("viewer")
     def door_names(self) -> list[str]:
         """On a hub, the names that a group or a visitor can be given, with the hub's own first."""
-        hub = self._store.site.hub()
-        return [hub.name, *(door.name for door in self._store.site.doors())] if hub else []
+        return self._store.site.door_names()
 
     @operation("viewer")
     def unconfirmed(self, wait: bool = False) -> list[str]:
@@ -203,7 +202,7 @@ class SiteOperations(ServicePart):
             deadline=COMMAND_SECONDS,
         )
         with self._store.database.exclusive():
-            conversation, hub = self._connected(door), self._host.site.side
+            conversation, hub = self._connected(door), self._host.site_side
             assert isinstance(hub, Hub)
             hub.commands.append(conversation.command(command))
         deadline = time.monotonic() + ANSWER_SECONDS
@@ -232,7 +231,7 @@ class SiteOperations(ServicePart):
 
     def _review(self) -> None:
         with self._store.database.exclusive():
-            if isinstance(hub := self._host.site.side, Hub):
+            if isinstance(hub := self._host.site_side, Hub):
                 hub.review()
 
     def _log_door(self, kind: Kind, door: str, reason: str | None = None) -> None:

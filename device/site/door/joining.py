@@ -30,7 +30,7 @@ def join(store: Store, invitation: Invitation) -> bool:
 
 
 def describe_joining(store: Store, invitation: Invitation) -> Joined:
-    own = [] if Replica(store).adopted else store.people.everyone()
+    own = Replica(store).own_people()
     return Joined(
         name=invitation.name,
         hub=invitation.broker.addresses[0],
@@ -45,7 +45,7 @@ def leave(store: Store) -> None:
     rules, values = store.rules.read(), store.rules.values()
     if THIS_DOOR in values:
         for person in store.people.everyone():
-            if not (rules.opens_here(person) or person.damaged):
+            if not (rules.opens(rules.this_door, person) or person.damaged):
                 store.people.remove(person.id)
         for group_id, group in rules.groups.items():
             if rules.this_door not in group.doors:

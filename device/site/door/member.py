@@ -160,12 +160,11 @@ class Member:
         interval = HEARTBEAT_SECONDS if self._session.hub else CALL_SECONDS
         if not (self._report_due or any(asked.values()) or time.monotonic() - self._reported > interval):
             return None
-        own_people = 0 if self._replica.adopted else sum(not one.visit for one in store.people.everyone())
         report = Report(
             revision=self._replica.revision,
             uptime=_uptime(),
             state=self._door.state(),
-            own_people=own_people,
+            own_people=sum(not one.visit for one in self._replica.own_people()),
             answers=self._answers,
         )
         return report.changed(unknown_fobs=list(map(_seen, self._door.unknown_fobs())), **asked)

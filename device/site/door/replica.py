@@ -5,9 +5,9 @@ from contextlib import suppress
 
 import msgpack
 
+from device.files import write_private
 from device.schema.events import EventDetail, Kind
 from device.schema.profile import Person
-from device.site.accounts import keep_accounts
 from device.site.messages import (
     ACCOUNTS,
     GONE,
@@ -55,12 +55,16 @@ class Replica:
         """
         if self.adopted:
             return False
-        rules, is_merged = self._store.rules.read(), any(not one.visit for one in self._store.people.everyone())
+        rules, is_merged = self._store.rules.read(), any(not one.visit for one in self.own_people())
         return bool(rules.open_hours.spans and (rules.keyholders or (rules.holidays and not is_merged)))
 
     @property
     def enrols(self) -> bool:
         return self._store.rules.value(THIS_DOOR) in (self._store.rules.value(ENROLMENT_DOORS) or ())
+
+    def own_people(self) -> list[Person]:
+        """Those whom the door had before it joined, for as long as it goes by its own rules."""
+        return [] if self.adopted else self._store.people.everyone()
 
     def apply(self, revision: int, name: str, changes: Sequence[Change]) -> list[str]:
         """Returns the IDs of those whose records have changed. An old revision changes nothing."""
@@ -81,7 +85,7 @@ class Replica:
             elif change.item.startswith(RULE):
                 self._apply_rule(change.item.removeprefix(RULE), change.value)
             elif change.item == ACCOUNTS and change.value:
-                keep_accounts(self._store.folder, change.value)
+                write_private(self._store.folder.site_accounts, change.value)
             self._run(
                 "INSERT INTO site_items (item, version, enrolment, revision, notice) VALUES (?1, ?2, ?3, ?4, ?5) "
                 "ON CONFLICT DO UPDATE SET version = ?2, revision = ?4, notice = ?5, enrolment = ?3, "

@@ -51,8 +51,8 @@ def door_name(text: str) -> str:
 
 def door_names(store: Store, wanted: Iterable[str]) -> list[str]:
     """The doors' own spelling of these names. The hub is a door too."""
-    hub = store.site.require_hub()
-    known = {names.key(name): name for name in (hub.name, *(door.name for door in store.site.doors()))}
+    store.site.require_hub()
+    known = {names.key(name): name for name in store.site.door_names()}
     for name in (wanted := list(wanted)):
         if names.key(name) not in known:
             raise DoorvaultError(

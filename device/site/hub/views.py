@@ -28,7 +28,7 @@ class Views:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._groups = store.rules.read().groups
+        self._access = store.rules.read()
         self._people: dict[str, Person | None] = {}
         self._versions: dict[bytes, bytes] = {}
 
@@ -68,16 +68,11 @@ class Views:
         person = self.person(person_id)
         if person is None:
             return View(REVOKED if self._store.people.is_revoked(person_id) else GONE, takes_away=True)
-        if not self._may_use(person, door):
+        if not self._access.opens(door, person):
             if person.damaged or not self.enrols(door):
                 return View(GONE, takes_away=True)
             person = person.changed(fobs=[], fob_pin=None, code=None, code_digits=0)  # The door needs only their vault.
         return self._view(pack(person), self.enrolment(person), takes_away=person.suspended)
-
-    def _may_use(self, person: Person, door: str) -> bool:
-        return door in person.doors or any(
-            door in self._groups[one].doors for one in person.groups if one in self._groups
-        )
 
     def _view(self, value: bytes, enrolment: bytes = b"", *, takes_away: bool = False) -> View:
         return View(self._version(value), value, enrolment, takes_away)
