@@ -1,6 +1,8 @@
 """The errors that a user is shown as a one-line message instead of a traceback."""
 
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class DoorvaultError(Exception):
@@ -21,6 +23,15 @@ class NotFound(DoorvaultError):
 
 class Conflict(DoorvaultError):
     """A change was refused because someone else had changed the same thing."""
+
+
+@contextmanager
+def shown_to_user(kind: type[Exception]) -> Iterator[None]:
+    """Turns an error of this kind, whose message is fit to be shown, into a DoorvaultError."""
+    try:
+        yield
+    except kind as error:
+        raise DoorvaultError(str(error)) from None
 
 
 def whereabouts(error: BaseException) -> str:

@@ -11,7 +11,7 @@ import click
 
 from device.cli.common import doorvault, folder, json_option
 from device.command_line import say
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, shown_to_user
 
 
 @doorvault.command()
@@ -39,7 +39,7 @@ def doctor(wiring: bool, wait: float, report: str | None, as_json: bool) -> None
     for number in (signal.SIGTERM, signal.SIGHUP):  # A dropped SSH session must not leave the lock released.
         signal.signal(number, signal.default_int_handler)
     failed = []
-    try:
+    with shown_to_user(HardwareError):
         for finding in walk(folder(), wait) if wiring else examine(folder()):
             if as_json:
                 click.echo(json.dumps(asdict(finding)))
@@ -47,8 +47,6 @@ def doctor(wiring: bool, wait: float, report: str | None, as_json: bool) -> None
                 say(str(finding))
             if finding.level == "fail":
                 failed.append(finding.check)
-    except HardwareError as error:
-        raise DoorvaultError(str(error)) from None
     if failed:
         raise DoorvaultError(f"to be mended: {', '.join(failed)}")
 

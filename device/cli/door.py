@@ -11,7 +11,7 @@ import click
 from device.cli.common import doorvault, dpi_option, folder, json_option, progress, service
 from device.cli.keys import key_option
 from device.command_line import complain, print_json, say, tell
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, shown_to_user
 from device.settings import read_settings
 from device.store.keys.file import PROTECTION, source_of
 
@@ -93,11 +93,9 @@ def relock() -> None:
     from firmware_bridge.base import HardwareError, Line
 
     pins = usable_settings(folder().settings).settings.pins
-    try:
+    with shown_to_user(HardwareError):
         if lock := pins.usable().get("lock"):
             gpio.relock(Line(lock.gpio, lock.active_low, lock.bias), pins.chip)
-    except HardwareError as error:
-        raise DoorvaultError(str(error)) from None
 
 
 @doorvault.command()

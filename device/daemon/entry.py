@@ -45,7 +45,6 @@ class EntrySystem:
     ) -> None:
         inbox: Inbox = queue.SimpleQueue()
         options = engine_options(folder, settings)
-        self._folder = folder
         self._events = events
         self._door = lock.door
         self._alternatives = [trait for trait in settings.traits if catalogue()[trait].opens]
@@ -77,8 +76,8 @@ class EntrySystem:
     def start(self) -> None:
         spawn(self._events.run, self._store)
         spawn(self._scheduler.run)
-        spawn(self._watch_backups)
-        spawn(self._watch_hub)
+        spawn(self._watch, "backup", partial(staleness, self._store.folder), BACKUP_CHECK_SECONDS)
+        spawn(self._watch, "hub", partial(hub_trouble, self._host), HUB_CHECK_SECONDS)
         for keypad in self._keypads:
             spawn(keypad.run)
         spawn(self._worker.run)
@@ -101,15 +100,10 @@ class EntrySystem:
     def _desk_alarm(self, part: str, cause: str | None) -> None:
         self._events.alarm(f"desk-{part}", cause)
 
-    def _watch_backups(self) -> None:
+    def _watch(self, alarm: str, cause: Callable[[], str | None], seconds: float) -> None:
         while True:
-            self._events.alarm("backup", staleness(self._folder))
-            time.sleep(BACKUP_CHECK_SECONDS)
-
-    def _watch_hub(self) -> None:
-        while True:
-            self._events.alarm("hub", hub_trouble(self._host))
-            time.sleep(HUB_CHECK_SECONDS)
+            self._events.alarm(alarm, cause())
+            time.sleep(seconds)
 
     def _status(self) -> DaemonStatus:
         panel, asking = self._panel, self._visits.asking

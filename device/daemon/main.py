@@ -14,7 +14,7 @@ from device.daemon.entry import EntrySystem, spawn
 from device.daemon.event_writer import EventWriter
 from device.daemon.lock_controller import LockController
 from device.daemon.notify import notify
-from device.errors import DoorvaultError, whereabouts
+from device.errors import DoorvaultError, shown_to_user, whereabouts
 from device.files import write_private
 from device.rpc.client import dial_daemon, lock_or_dial
 from device.schema.events import EventDetail, Kind
@@ -38,11 +38,8 @@ def run(folder: Folder) -> None:
     _refuse_second_daemon(folder, dial_daemon(folder))
     opened: list[Pins] = []
     usable = usable_settings(folder.settings, lambda candidate: opened.append(_open_pins(folder, candidate)))
-    try:
-        with closing(opened[0]) as pins:
-            Daemon(folder, usable, pins).run()
-    except HardwareError as error:
-        raise DoorvaultError(str(error)) from None
+    with shown_to_user(HardwareError), closing(opened[0]) as pins:
+        Daemon(folder, usable, pins).run()
 
 
 def _open_pins(folder: Folder, candidate: Usable) -> Pins:
@@ -50,17 +47,14 @@ def _open_pins(folder: Folder, candidate: Usable) -> Pins:
     if runtime := os.environ.get("RUNTIME_DIRECTORY"):  # systemd runs `relock` on this copy if the daemon dies.
         write_private(Folder(Path(runtime)).settings, candidate.text.encode())
     pins = make_pins(candidate.settings)
-    try:
-        with suppress(HardwareError):
-            pins.open()
-            return pins
-        # `doctor` holds the folder's lock while it tries the pins.
-        with folder.announce_daemon(), lock_or_dial(folder, dial_daemon) as way:
-            _refuse_second_daemon(folder, way)
-            pins.open()
-            return pins
-    except HardwareError as error:
-        raise DoorvaultError(str(error)) from None
+    with suppress(HardwareError):
+        pins.open()
+        return pins
+    # `doctor` holds the folder's lock while it tries the pins.
+    with shown_to_user(HardwareError), folder.announce_daemon(), lock_or_dial(folder, dial_daemon) as way:
+        _refuse_second_daemon(folder, way)
+        pins.open()
+        return pins
 
 
 def _refuse_second_daemon(folder: Folder, way: object) -> None:

@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from device.access.door import Grant, Mode, Timings
@@ -13,7 +14,7 @@ from device.access.rules import held_open
 from device.daemon.event_writer import EventWriter
 from device.daemon.lock_controller import LockController
 from device.daemon.lockouts import Lockouts
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, shown_to_user
 from device.schema.door import DaemonStatus
 from device.schema.events import EventDetail, Kind
 from device.service.erasure import erase_past_visitors
@@ -36,29 +37,19 @@ TIME_UNKNOWN = (
 )
 
 
+@dataclass
 class ModeScheduler:
     """Tells the lock whether to stand open or be locked down. It is also the service's Doorway in the daemon."""
 
-    def __init__(
-        self,
-        store: Store,
-        events: EventWriter,
-        lock: LockController,
-        clock: Timekeeper,
-        settings: Settings,
-        status: Callable[[], DaemonStatus],
-        panel: PanelLink | None,
-        lockouts: Lockouts,
-    ) -> None:
-        self._lockouts = lockouts
-        self._panel = panel
-        self._store = store
-        self._events = events
-        self._lock = lock
-        self._held: str | None = None
-        self.status = status
-        self.clock = clock
-        self.settings = settings
+    store: Store
+    events: EventWriter
+    lock: LockController
+    clock: Timekeeper
+    settings: Settings
+    status: Callable[[], DaemonStatus]
+    panel: PanelLink | None
+    lockouts: Lockouts
+    _held: str | None = None
 
     def run(self) -> None:
         while True:
@@ -66,77 +57,75 @@ class ModeScheduler:
             time.sleep(REVIEW_SECONDS)
 
     def pair(self, key: bytes | None) -> None:
-        if not self._panel:
+        if not self.panel:
             raise DoorvaultError("there is no [panel] in the settings")
-        try:
-            self._panel.pair(key)
-        except HardwareError as error:
-            raise DoorvaultError(str(error)) from None
+        with shown_to_user(HardwareError):
+            self.panel.pair(key)
 
     def end_pairing(self) -> None:
-        if self._panel:
-            self._panel.end_pairing()
+        if self.panel:
+            self.panel.end_pairing()
 
     def require_release(self) -> None:
-        if self._panel:
+        if self.panel:
             raise DoorvaultError("the access panel works the lock, and doorvault is only its reader")
-        if self._lock.door.barred:
+        if self.lock.door.barred:
             raise DoorvaultError("the door stays locked while the fire input is active")
 
     def pulse(self) -> None:
-        self._lock.post(Grant(despite_lockdown=True))
+        self.lock.post(Grant(despite_lockdown=True))
 
     def shut(self) -> None:
         self._end_hold()
-        self._lock.post(Mode(lockdown=self._lock.door.lockdown))
+        self.lock.post(Mode(lockdown=self.lock.door.lockdown))
 
     def restart(self) -> None:
         if "NOTIFY_SOCKET" not in os.environ:
             raise DoorvaultError(
                 "systemd does not run this daemon, so nothing would start it again; restart it by hand"
             )
-        threading.Timer(REPLY_SECONDS, self._lock.stop).start()
+        threading.Timer(REPLY_SECONDS, self.lock.stop).start()
 
     def retune(self, settings: Settings) -> None:
         self.settings = settings
-        self._lock.post(Timings(settings.door.unlock_seconds, settings.door.held_open_seconds))
-        self._lockouts.set_limits(settings.lockout)
+        self.lock.post(Timings(settings.door.unlock_seconds, settings.door.held_open_seconds))
+        self.lockouts.set_limits(settings.lockout)
 
     def review(self, fault: str | None = None) -> None:
         # Under the database's mutex, so that no mode reaches the lock after a newer one.
-        with self._store.database.exclusive():
+        with self.store.database.exclusive():
             try:
                 mode = None if fault else self._mode()
             except DoorvaultError as error:
                 mode, fault = None, str(error)
             if mode is None:
-                self._events.unwritable(fault)
+                self.events.unwritable(fault)
                 self._end_hold()
-            self._lock.post(mode or Mode(lockdown=self._lock.door.lockdown))
+            self.lock.post(mode or Mode(lockdown=self.lock.door.lockdown))
 
     def _mode(self) -> Mode:
-        rules, now = self._store.rules.read(), self.clock.now()
-        self._events.alarm("clock", None if now.source else TIME_UNKNOWN)
-        self._events.alarm("lockdown", LOCKED_DOWN if rules.lockdown else None)
-        self._events.alarm("duress", DURESS if self._store.duress.raised else None)
+        rules, now = self.store.rules.read(), self.clock.now()
+        self.events.alarm("clock", None if now.source else TIME_UNKNOWN)
+        self.events.alarm("lockdown", LOCKED_DOWN if rules.lockdown else None)
+        self.events.alarm("duress", DURESS if self.store.duress.raised else None)
         damage = f"damaged, and shut until set again: {', '.join(rules.damaged)}"
-        self._events.alarm("rules", damage if rules.damaged else None)
-        if "store" in self._events.alarms:
+        self.events.alarm("rules", damage if rules.damaged else None)
+        if "store" in self.events.alarms:
             self._end_hold()
             return Mode(lockdown=rules.lockdown)
-        self._store.save_pending_lockings()
+        self.store.save_pending_lockings()
         self.clock.keep()
-        self._store.rules.settle_day(rules, now, self.clock.zone)
-        erase_past_visitors(self._store, now)
-        reason = None if self._panel else held_open(rules, now, self.clock.zone)
+        self.store.rules.settle_day(rules, now, self.clock.zone)
+        erase_past_visitors(self.store, now)
+        reason = None if self.panel else held_open(rules, now, self.clock.zone)
         if not reason:
             self._end_hold()
         elif not self._held:  # Like a grant, it is in the log before the strike moves.
-            self._store.audit.append(Kind.STANDING_OPEN, detail=EventDetail(reason=f"by {reason}"))
+            self.store.audit.append(Kind.STANDING_OPEN, detail=EventDetail(reason=f"by {reason}"))
         self._held = reason
         return Mode(LEASE_SECONDS if reason else 0.0, rules.lockdown)
 
     def _end_hold(self) -> None:
         if self._held:
             self._held = None
-            self._events.note(Kind.LOCKED_AGAIN)
+            self.events.note(Kind.LOCKED_AGAIN)

@@ -13,9 +13,11 @@ from device.errors import NotFound
 from device.rpc.operations import Caller
 from device.schema.door import DaemonStatus
 from device.schema.events import EventDetail
+from device.schema.people import PersonInfo
 from device.schema.profile import Person
 from device.sensors.lease import SensorLender
 from device.service.joined_door import OWN_KINDS, refuse_if_joined
+from device.service.person_fields import describe
 from device.settings import Settings
 from device.store.database import StoreFault
 from device.store.store import Store
@@ -101,6 +103,14 @@ class ServicePart:
         if person := self._store.people.get(person_id):
             return person
         raise NotFound("there is no such person")
+
+    def _save_person(self, kind: str, person: Person) -> PersonInfo:
+        self._store.people.save(person)
+        self._log(kind, person.id)
+        return self._person_info(person)
+
+    def _person_info(self, person: Person) -> PersonInfo:
+        return describe(person, self._store.rules.read().groups)
 
     @contextmanager
     def _changing_rules(self) -> Iterator[None]:

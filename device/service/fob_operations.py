@@ -11,11 +11,9 @@ from device.schema.events import Kind
 from device.schema.fobs import FobFormat, PresentedFob
 from device.schema.message import Seen
 from device.schema.people import PersonInfo
-from device.schema.profile import Person
 from device.service.base import ServicePart
 from device.service.conflicts import merge
 from device.service.fobs import with_fob
-from device.service.person_fields import describe
 from device.service.reader_warnings import WayIn, reader_warnings
 from device.service.revisions import require_unchanged
 from device.service.site.link import conversation_with
@@ -65,7 +63,7 @@ class FobOperations(ServicePart):
             require_unchanged(self._store, person := self._person(person_id), seen, "fob")
             if not (fob := next((one for one, _ in self._unknown() if one.id == fob_id), None)):
                 raise DoorvaultError("that fob was issued meanwhile, or was held to the reader too long ago")
-            issued = self._save(Kind.FOB_ISSUED, with_fob(self._store, person, fob.number, replace=not add))
+            issued = self._save_person(Kind.FOB_ISSUED, with_fob(self._store, person, fob.number, replace=not add))
         unknown.issued(fob)
         return issued
 
@@ -73,9 +71,9 @@ class FobOperations(ServicePart):
     def withdraw_one(self, person_id: str, fob_id: str) -> PersonInfo:
         with self._store.transaction():
             person = self._person(person_id)
-            if fob_id not in [fob.id for fob in person.fobs]:
+            if (others := [fob for fob in person.fobs if fob.id != fob_id]) == person.fobs:
                 raise DoorvaultError(f"{person.name} has no such fob; it may have been withdrawn already")
-            return self._save(Kind.FOB_WITHDRAWN, person.changed(fobs=[fob for fob in person.fobs if fob.id != fob_id]))
+            return self._save_person(Kind.FOB_WITHDRAWN, person.changed(fobs=others))
 
     @operation("enroller")
     def set_pin(self, person_id: str, pin: str | None = None, seen: Seen | None = None) -> str:
@@ -90,7 +88,8 @@ class FobOperations(ServicePart):
                     "random one"
                 )
             pin = pin or f"{secrets.randbelow(10**RANDOM_PIN_DIGITS):0{RANDOM_PIN_DIGITS}}"
-            self._save(Kind.FOB_PIN_ISSUED, person.changed(fob_pin=self._store.people.pin_digest(person.id, pin)))
+            person = person.changed(fob_pin=self._store.people.pin_digest(person.id, pin))
+            self._save_person(Kind.FOB_PIN_ISSUED, person)
         return pin
 
     def _unknown(self) -> list[tuple[UnknownFob, str | None]]:
@@ -104,8 +103,3 @@ class FobOperations(ServicePart):
                 )
                 seen += [(fob, door.name) for fob in unissued]
         return sorted(seen, key=lambda one: -one[0].at)
-
-    def _save(self, kind: Kind, person: Person) -> PersonInfo:
-        self._store.people.save(person)
-        self._log(kind, person.id)
-        return describe(person, self._store.rules.read().groups)

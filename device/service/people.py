@@ -75,13 +75,13 @@ class PeopleOperations(ServicePart):
     def named(self, name: str, member: str | None = None) -> PersonInfo | None:
         """By name, member number or ID. A name that several people share is refused, unless `member` chooses one."""
         person = self._store.people.named(names.clean(name), member)
-        return self._describe(person) if person else None
+        return self._person_info(person) if person else None
 
     @operation("viewer")
     def get(self, person_id: str) -> PersonWithRevisions:
         with self._store.database.exclusive():
             person = self._person(person_id)
-            return PersonWithRevisions(**vars(self._describe(person)), revisions=revisions(self._store, person))
+            return PersonWithRevisions(**vars(self._person_info(person)), revisions=revisions(self._store, person))
 
     @operation("viewer")
     def starting_groups(self) -> list[str]:
@@ -112,8 +112,8 @@ class PeopleOperations(ServicePart):
         with self._store.transaction():
             person = self._person(person_id)
             if not (edited := merge({"name": names.clean(name)}, seen or {}, {"name": person.name}, {})):
-                return self._describe(person)
-            return self._save(Kind.RENAMED, person.changed(**edited))
+                return self._person_info(person)
+            return self._save_person(Kind.RENAMED, person.changed(**edited))
 
     @operation("owner")
     def revoke(self, person_id: str) -> None:
@@ -130,7 +130,7 @@ class PeopleOperations(ServicePart):
         with self._store.transaction():
             require_unchanged(self._store, person := self._person(person_id), seen, "code")
             person, code = with_new_code(self._store.people, person)
-            self._save(Kind.CODE_ISSUED, person)
+            self._save_person(Kind.CODE_ISSUED, person)
         return code
 
     @operation("enroller")
@@ -138,7 +138,7 @@ class PeopleOperations(ServicePart):
         """Issues a fob in place of all earlier ones, or with `add` beside them."""
         with self._store.transaction():
             require_unchanged(self._store, person := self._person(person_id), seen, "fob")
-            return self._save(Kind.FOB_ISSUED, with_fob(self._store, person, number, replace=not add))
+            return self._save_person(Kind.FOB_ISSUED, with_fob(self._store, person, number, replace=not add))
 
     @operation("enroller")
     def withdraw(self, person_id: str, what: str) -> PersonInfo:
@@ -162,7 +162,7 @@ class PeopleOperations(ServicePart):
                 person = person.changed(code=None, code_digits=0)
             else:
                 raise DoorvaultError(f"{person.name} has no {what} that can be withdrawn")
-            described = self._save(f"{what}-withdrawn", person)
+            described = self._save_person(f"{what}-withdrawn", person)
         self._recognition.refresh(person.id)
         return described
 
@@ -184,7 +184,7 @@ class PeopleOperations(ServicePart):
 
     def _merge(self, person: Person, changes: PersonChanges, seen: Seen) -> PersonChanges:
         """Those of the changes that the caller made, laid over the person as they are now."""
-        present, wanted = self._describe(person), changes.as_json()
+        present, wanted = self._person_info(person), changes.as_json()
         wanted |= {field: parse_date(wanted[field]) for field in ("starts", "ends") if wanted.get(field)}
         groups = wanted.pop("groups", None)
         edited = merge(wanted, seen, present.as_json(), STRICTER)
@@ -213,12 +213,4 @@ class PeopleOperations(ServicePart):
         self._store.people.save(changed)
         for kind, reason in events_for(changes, person, changed):
             self._log(kind, person.id, reason)
-        return self._describe(changed)
-
-    def _save(self, kind: str, person: Person) -> PersonInfo:
-        self._store.people.save(person)
-        self._log(kind, person.id)
-        return self._describe(person)
-
-    def _describe(self, person: Person) -> PersonInfo:
-        return describe(person, self._store.rules.read().groups)
+        return self._person_info(changed)

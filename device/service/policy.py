@@ -110,7 +110,7 @@ class PolicyOperations(ServicePart):
     def _policy_files(self) -> tuple[Path, Path]:
         if named := self._named_policy():
             raise DoorvaultError(f"the settings name {named} as recognition.policy; remove that line and restart first")
-        return self._store.folder.root / SITE_POLICY, self._store.folder.root / PREVIOUS_POLICY
+        return self._store.folder.site_policy, self._store.folder.root / PREVIOUS_POLICY
 
     def _named_policy(self) -> str | None:
         return read_settings(self._store.folder.settings).recognition.policy

@@ -71,7 +71,7 @@ class RosterOperations(ServicePart):
                     f"{plan.many_affected}; check that the file is whole, and if so confirm with allow_many"
                 )
             for change in comparison.changes:
-                self._store.people.save(change.new, check_number=False, by_roster=True)
+                self._store.people.save(change.new, by_roster=True)
             for change, telling in told:
                 self._log_change(change, telling, comparison.suspensions)
             comparison.suspensions.save(self._store.people.everyone())

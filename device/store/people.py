@@ -146,7 +146,7 @@ class People:
             if other.id != person.id and (other.member or "").casefold() == (person.member or "").casefold():
                 raise DoorvaultError(f"{other.name} already has the member number {person.member}")
 
-    def save(self, person: Person, *, check_number: bool = True, by_roster: bool = False) -> None:
+    def save(self, person: Person, *, by_roster: bool = False) -> None:
         """A roster checks all of its member numbers at once, which is much faster than one at a time.
 
         A fob that is taken away by anything but a roster is noted, so that no roster gives it back.
@@ -159,7 +159,7 @@ class People:
                 f"{person.name} is a visitor, who has only a code and will be erased; revoke them, and add them afresh"
             )
         old = self.get(person.id)
-        self.require_distinct(person, check_number=check_number and person.member != (old and old.member))
+        self.require_distinct(person, check_number=not by_roster and person.member != (old and old.member))
         if old and old.ends and old.ends != person.ends and old.ends < date.today().isoformat():
             person = person.changed(renewed=time.time())
         if old and not by_roster:

@@ -74,11 +74,8 @@ class Rulebook:
 
     def fob_format(self) -> FobFormat | None:
         """None if it is damaged."""
-        rows = self._database.run("SELECT value FROM rules WHERE name = ?", (FOB_FORMAT,))
-        try:
-            return FobFormat.model_validate(self._open(FOB_FORMAT, rows[0][0]) if rows else {})
-        except Damaged:
-            return None
+        values, damaged = self._values_and_damage("WHERE name = ?", FOB_FORMAT)
+        return None if damaged else FobFormat.model_validate(values.get(FOB_FORMAT, {}))
 
     def lock(self, locking: Locking) -> None:
         """Ends any hold-open, and for "lockdown" begins one. "lock-now" also ends today's open hours."""

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from device import names
 from device.access.claim import PIN_DIGITS, is_pin
-from device.errors import DoorvaultError, Unusable
+from device.errors import DoorvaultError, Unusable, shown_to_user
 from device.recognition.driver import drive
 from device.recognition.record import Record
 from device.schema.decisions import AttemptOptions, in_words
@@ -18,7 +18,7 @@ from device.service.base import ServicePart
 from device.service.enrolment.traits import TRAITS, about, check_counts
 from device.service.joined_door import refuse_if_joined
 from device.service.newcomers import newcomer, similar_names, starting_groups
-from device.service.person_fields import describe, events_for, with_changes
+from device.service.person_fields import events_for, with_changes
 from device.service.revisions import require_unchanged
 from device.service.tries import PROOF_USE, PersonalTries, recorded_for
 from device.site.door.member import Member
@@ -137,7 +137,7 @@ class EnrolmentSaver(ServicePart):
             if self._store.site.membership():
                 Replica(self._store).offer_enrolment(person.id)
         return SavedPerson(
-            **vars(describe(person, self._store.rules.read().groups)),
+            **vars(self._person_info(person)),
             created=created,
             similar=similar_names(self._store, person) if created else [],
             dropped=[
@@ -155,9 +155,7 @@ def _record_options(request: EnrolmentRequest, person: Person) -> RecordOptions:
         raise DoorvaultError(f"a PIN has {PIN_DIGITS[0]} to {PIN_DIGITS[-1]} digits")
     if (keeps_pin := request.keep and person.pin) and not request.pin:
         raise DoorvaultError(f"{person.name} has a PIN, which is needed too")
-    try:
+    with shown_to_user(ValueError):
         card = Card.parse(request.card) if request.card else None
-    except ValueError as error:
-        raise DoorvaultError(str(error)) from None
     pin = request.pin if keeps_pin and request.new_pin is None else request.new_pin
     return RecordOptions(pin=pin or None, card=card, keep_card=request.card is None)
