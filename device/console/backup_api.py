@@ -5,13 +5,13 @@ import signal
 import threading
 from typing import Annotated
 
-from flask import Response, g, request
+from flask import Response, request
 from pydantic import Field
 
 from device.backup.create import LONGEST_PASSPHRASE
 from device.backup.format import PART_BYTES
 from device.backup.plan import Plan
-from device.console.context import console, door
+from device.console.context import console, door, download
 from device.console.guards import UPLOAD_BYTES, require_password
 from device.console.operation import operation
 from device.errors import DoorvaultError
@@ -44,11 +44,8 @@ def download_backup(password: str, passphrase: Passphrase, passphrase_again: Pas
     require_password(password)
     if passphrase != passphrase_again:
         raise DoorvaultError("the two passphrases differ")
-    name, service = door().backups.begin_download(passphrase), g.pop("door")  # The connection outlives the request.
-    response = Response(iter(service.backups.download_part, b""), mimetype="application/octet-stream")
-    response.call_on_close(g.connection.close)
-    response.headers.set("Content-Disposition", "attachment", filename=name)
-    return response
+    name = door().backups.begin_download(passphrase)
+    return download(iter(door().backups.download_part, b""), name, "application/octet-stream")
 
 
 @operation("POST /backup/check", "owner", "", tokens=False, body=UPLOAD_BYTES, upload=True)

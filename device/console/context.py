@@ -1,8 +1,9 @@
 """What a request can reach: the console's own state, and the door."""
 
 import socket
+from collections.abc import Iterable
 
-from flask import current_app, g
+from flask import Response, current_app, g
 from werkzeug.exceptions import ServiceUnavailable
 
 from device.console.accounts import Accounts
@@ -46,6 +47,15 @@ def door() -> Service:
     if "door" not in g:
         g.connection, g.door = console().dial(g.caller)
     return g.door
+
+
+def download(body: Iterable[str] | Iterable[bytes], name: str, mimetype: str = "text/csv") -> Response:
+    """A file that is read from the door while it is sent, so the request's connection stays open until then."""
+    del g.door
+    response = Response(body, mimetype=mimetype)
+    response.headers.set("Content-Disposition", "attachment", filename=name)
+    response.call_on_close(g.connection.close)
+    return response
 
 
 def hang_up(_: BaseException | None) -> None:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from flask import Response, g, render_template, request
+from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
 from device import names
 from device.console import door_api, event_words
-from device.console.context import console, door
+from device.console.context import door, download
 from device.console.guards import allow
 from device.console.people_api import PAGE
 from device.console.wording import SHOWN
@@ -55,13 +55,7 @@ def export() -> ResponseReturnValue:
         return log()
     door().log.read(query.changed(limit=1))  # A bad filter is refused before the download begins.
     door().log.note(Kind.LOG_EXPORTED)
-    connection, service = console().dial(g.caller)
-    response = Response(
-        event_words.csv_lines(read_events(service, query), door().site.info().name), mimetype="text/csv"
-    )
-    response.headers.set("Content-Disposition", "attachment", filename="doorvault-log.csv")
-    response.call_on_close(connection.close)
-    return response
+    return download(event_words.csv_lines(read_events(door(), query), door().site.info().name), "doorvault-log.csv")
 
 
 def _selection() -> Selection:

@@ -40,7 +40,7 @@ def banners() -> str:
 @pages.get("/people")
 @allow("viewer")
 def people() -> str:
-    asked, offset = request.args, _number("offset") or 0
+    asked, offset = request.args, min(max(request.args.get("offset", 0, type=int), 0), 2**62)
     query = {name: value[:120] for name in ("text", "group", "state", "order") if (value := asked.get(name))}
     found = people_api.people(offset=offset, **people_api.PeopleFilters.checked(query))
     shown = {
@@ -116,8 +116,3 @@ def settings() -> str:
         with suppress(DoorvaultError, ServiceUnavailable):  # The door is restarting.
             shown["in_force"] = door().lock.settings_in_force()
     return render_template("settings.html", shortest=SHORTEST_PASSPHRASE, upload_mb=UPLOAD_MB, jobs=JOBS, **shown)
-
-
-def _number(name: str) -> int | None:
-    number = request.args.get(name, type=int)
-    return None if number is None else min(max(number, 0), 2**62)

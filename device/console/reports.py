@@ -1,12 +1,11 @@
 """The reports that are downloaded as CSV."""
 
-from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from flask import Response, g, render_template
+from flask import Response, render_template
 
-from device.console.context import door
+from device.console.context import door, download
 from device.console.guards import allow
 from device.console.operation import operation
 from device.console.people_api import PeopleFilters
@@ -20,7 +19,7 @@ def attendance(start: str = "", end: str = "", person_id: str = "") -> Response:
     """Each person's first and last entry on each day, from `start` to `end`, as CSV."""
     lines = attendance_lines(door(), start, end, person_id)
     door().log.note(Kind.LOG_EXPORTED, "attendance")
-    return _download(lines, "doorvault-attendance.csv")
+    return download(lines, "doorvault-attendance.csv")
 
 
 @operation("GET /people.csv", "viewer", more=PeopleFilters)
@@ -28,18 +27,10 @@ def export_people(**filters: Any) -> Response:
     """The people as CSV, with the columns of a roster. They are selected as in GET /people."""
     people = door().people.find(**filters).people
     door().log.note(Kind.LOG_EXPORTED, "the list of people")
-    return _download(people_lines(people), "doorvault-people.csv")
+    return download(people_lines(people), "doorvault-people.csv")
 
 
 @allow("viewer")
 def attendance_page() -> str:
     today = date.today()
     return render_template("attendance.html", start=today.replace(day=1).isoformat(), end=today.isoformat())
-
-
-def _download(lines: Iterator[str], name: str) -> Response:
-    del g.door  # The connection outlives the request.
-    response = Response(lines, mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename=name)
-    response.call_on_close(g.connection.close)
-    return response
