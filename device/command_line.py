@@ -58,6 +58,11 @@ def complain(text: str) -> None:
     tell(f"doorvault: {text}")
 
 
+def confirm(question: str, default: bool | None = None) -> bool:
+    """Without a default, it asks until yes or no is typed."""
+    return click.confirm(question, default=default, err=True)
+
+
 def ask_unseen(what: str, twice: bool = False) -> str:
     """Reads a secret from the terminal or standard input, since an argument would reach sudo's log and the history."""
     if sys.stdin.isatty():

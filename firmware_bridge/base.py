@@ -6,9 +6,10 @@ calling, and it works again when it is back. That holds after a failed `open()` 
 
 import os
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -199,3 +200,14 @@ class NoPins:
 
     def changes(self) -> list[tuple[Input, bool]]:
         return []
+
+
+Device = TypeVar("Device", bound=FingerReader | Camera | Keypad | Pins)
+
+
+@contextmanager
+def opened(device: Device) -> Iterator[Device]:
+    """Opens a device for the length of a block. It is closed even if it fails to open."""
+    with closing(device):
+        device.open()
+        yield device

@@ -34,7 +34,7 @@ from device.store.store import Store
 from device.traits.face import models
 from device.traits.face.colour import is_blank, is_grey
 from firmware_bridge import clock
-from firmware_bridge.base import HardwareError, Image
+from firmware_bridge.base import HardwareError, Image, opened
 from firmware_bridge.ef01.link import FAST_BAUD
 from firmware_bridge.ef01.reader import Ef01Reader
 
@@ -284,16 +284,14 @@ def _auxiliary_cameras(settings: Settings) -> dict[str, Camera]:
 
 
 def _gpio(settings: Settings) -> str:
-    with closing(make_pins(settings)) as pins:
-        pins.open()
-    return "the lines are free; `doorvault doctor --wiring` tries each"
+    with opened(make_pins(settings)):
+        return "the lines are free; `doorvault doctor --wiring` tries each"
 
 
 def _try_reader(settings: Settings) -> str:
     if settings.reader.kind == "none":
         return NO_READER
-    with closing(make_reader(settings, None)) as reader:
-        reader.open()
+    with opened(make_reader(settings, None)) as reader:
         return _speed(reader.port, reader.baud) if isinstance(reader, Ef01Reader) else "the USB reader opens"
 
 
@@ -321,8 +319,7 @@ def try_camera(settings: Camera, look: Callable[[Image], None] = lambda frame: N
     """`look` is given the frame that was taken. If someone is in view, the camera's rotation is checked too."""
     if not (camera := make_camera(settings)):
         return "none is set, so the door uses no faces"
-    with closing(camera):
-        camera.open()
+    with opened(camera):
         look(frame := camera.frame(CAMERA_SECONDS))
     if not is_blank(frame):
         from device.traits.face.rotation import detect_rotation  # dlib is slow to load
@@ -334,6 +331,5 @@ def try_camera(settings: Camera, look: Callable[[Image], None] = lambda frame: N
 
 
 def _keypad(device: KeypadDevice) -> str:
-    with closing(device.driver) as keypad:
-        keypad.open()
-    return f"{device.place} opens"
+    with opened(device.driver):
+        return f"{device.place} opens"

@@ -2,19 +2,16 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing
 from functools import partial
 
-import click
-
-from device.command_line import tell
+from device.command_line import confirm, tell
 from device.doctor.checks import Advice, Finding, attempt, try_camera
 from device.errors import DoorvaultError
 from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
 from device.settings import UNKNOWN_POLARITY, Settings, read_settings
 from device.store.folder import Folder
-from firmware_bridge.base import Cue, Input, Output, Pins
+from firmware_bridge.base import Cue, Input, Output, Pins, opened
 
 POLL_SECONDS = 0.02
 OUTPUTS = {  # The question for when it is off, and for when it has been on.
@@ -44,8 +41,7 @@ def walk(folder: Folder, patience: float) -> Iterator[Finding]:
 
 def try_wires(folder: Folder, settings: Settings, patience: float, skip: Collection[str] = ()) -> Iterator[Finding]:
     """Tries each wire and device but those named in `skip`. The caller holds the folder's lock."""
-    with closing(make_pins(settings)) as pins:
-        pins.open()
+    with opened(make_pins(settings)) as pins:
         steps = Steps(folder, settings, pins, patience)
         checks: dict[str, Callable[[], str]] = {}
         checks |= {output: partial(steps.output, output) for output in Output if getattr(settings.pins, output)}
@@ -70,17 +66,17 @@ class Steps:
         if output not in self._settings.pins.usable():
             raise DoorvaultError(UNKNOWN_POLARITY)
         at_rest, worked = OUTPUTS[output]
-        if not _confirms(at_rest):
+        if not confirm(at_rest):
             raise DoorvaultError(f"{self._wire(output)} is on while it should be off: {self._invert(output)}")
         seconds = self._settings.door.unlock_seconds if output is Output.LOCK else 1
-        if not _confirms(f"Work the {output} for {seconds:g} s?"):
+        if not confirm(f"Work the {output} for {seconds:g} s?"):
             raise Advice("not tried")
         try:
             self._pins.set(output, True)
             time.sleep(seconds)
         finally:
             self._pins.set(output, False)
-        if not _confirms(worked):
+        if not confirm(worked):
             raise DoorvaultError(f"{self._wire(output)} does nothing: check that wire, the ground and the supply")
         return f"{self._wire(output)} works"
 
@@ -96,8 +92,7 @@ class Steps:
         return f"{self._wire(name)} works"
 
     def reader(self) -> str:
-        with closing(make_reader(self._settings, None)) as reader:
-            reader.open()
+        with opened(make_reader(self._settings, None)) as reader:
             if not self._wait("Put a finger on the sensor, and lift it after a second", reader.touched):
                 raise DoorvaultError("the sensor answers but sees no finger: clean it, and peel off any film")
             began = time.monotonic()
@@ -110,8 +105,7 @@ class Steps:
         wiegand = device.name == "wiegand"
         requests = {"code": f"Type some digits and {'#' if wiegand else 'Enter'}", "fob": "Present a fob"}
         remedy = "check the ground, and that D0 and D1 are not swapped" if wiegand else "try the device's other path"
-        with closing(device.driver) as keypad:
-            keypad.open()
+        with opened(device.driver) as keypad:
             for kind in device.kinds:
                 if not self._wait(requests[kind], keypad.entries):
                     raise DoorvaultError(f"no {kind} came from {device.place}: {remedy}")
@@ -132,7 +126,3 @@ class Steps:
     def _invert(self, name: str) -> str:
         other = "false" if getattr(self._settings.pins, name).active_low else "true"
         return f"set active_low = {other} for pins.{name} in {self._folder.settings}"
-
-
-def _confirms(question: str) -> bool:
-    return click.confirm(question, default=None, err=True)

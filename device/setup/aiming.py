@@ -3,18 +3,18 @@
 import select
 import shutil
 import sys
-from contextlib import closing
 
 import click
 
-from device.command_line import say, tell
+from device.command_line import confirm, say, tell
 from device.doctor.checks import CAMERA_SECONDS
 from device.sensors.sources import make_camera
 from device.settings import Camera
-from device.setup.answers import Answers, choose, confirm
+from device.setup.answers import Answers, choose
 from device.setup.draft import Draft
 from device.setup.terminal_pictures import frame_as_text
 from device.traits.face.colour import is_blank
+from firmware_bridge.base import opened
 
 ROTATION_FRAMES = 3
 FRAME_PAUSE_SECONDS = 0.2
@@ -47,8 +47,7 @@ def _detect(draft: Draft) -> bool:
 
     camera = make_camera(draft.settings.camera.model_copy(update={"rotation": 0}))
     assert camera
-    with closing(camera):
-        camera.open()
+    with opened(camera):
         for _ in range(ROTATION_FRAMES):
             frame = camera.frame(CAMERA_SECONDS)
             if not is_blank(frame) and (rotation := detect_rotation(frame)) is not None:
@@ -61,8 +60,7 @@ def _detect(draft: Draft) -> bool:
 def _show_view(settings: Camera) -> None:
     camera = make_camera(settings)
     assert camera
-    with closing(camera):
-        camera.open()
+    with opened(camera):
         click.echo(ENTER_SCREEN, nl=False, err=True)
         try:
             while not select.select([sys.stdin], [], [], FRAME_PAUSE_SECONDS)[0]:

@@ -44,10 +44,6 @@ def heading(text: str) -> None:
     tell(f"== {text}")
 
 
-def confirm(question: str, default: bool | None) -> bool:
-    return click.confirm(question, default=default, err=True)
-
-
 def choose(question: str, choices: Mapping[str, str], default: str | None = None) -> str:
     """Lists the choices with their meanings, and asks until one is typed."""
     for name, meaning in choices.items():

@@ -1,18 +1,18 @@
 """Finds the sensor, the camera and the readers, and asks which pins are wired."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import suppress
 from functools import partial
 
-from device.command_line import say, tell
+from device.command_line import confirm, say, tell
 from device.sensors.sensors import make_reader
 from device.sensors.sources import make_camera
 from device.settings import Camera, Settings
-from device.setup.answers import Answers, ask, choose, confirm
+from device.setup.answers import Answers, ask, choose
 from device.setup.draft import NONE, PIN_NAMES, Draft
 from firmware_bridge import discovery
 from firmware_bridge.base import Camera as CameraDriver
-from firmware_bridge.base import FingerReader, HardwareError
+from firmware_bridge.base import FingerReader, HardwareError, opened
 
 FIRE_ACTIONS = {
     "unlock": "Release the lock",
@@ -84,14 +84,10 @@ def choose_pins(draft: Draft, answers: Answers) -> None:
 
 
 def opens(device: FingerReader | CameraDriver | None) -> bool:
-    if device is None:
-        return False
-    try:
-        with closing(device):
-            device.open()
-    except HardwareError:
-        return False
-    return True
+    if device is not None:
+        with suppress(HardwareError), opened(device):
+            return True
+    return False
 
 
 def _sensors(settings: Settings) -> Iterator[str]:

@@ -8,7 +8,7 @@ import click
 from device.alerts import sending
 from device.backup import create as backups
 from device.backup.plan import Plan
-from device.command_line import ask_unseen, say, tell
+from device.command_line import ask_unseen, confirm, say, tell
 from device.console import server
 from device.console.accounts import Accounts
 from device.errors import DoorvaultError
@@ -17,7 +17,7 @@ from device.schema.events import Kind
 from device.service.alerts import AlertSetup
 from device.service.connect import connect
 from device.settings import read_settings
-from device.setup.answers import Answers, ask, confirm
+from device.setup.answers import Answers, ask
 from device.setup.terminal_pictures import qr_as_text
 from device.store.folder import Folder
 from device.traits.face import models

@@ -1,12 +1,10 @@
 """Finds the lock's polarity, by driving its pin each way and asking what the lock did."""
 
-from contextlib import closing
-
-from device.command_line import say, tell
-from device.setup.answers import choose, confirm
+from device.command_line import confirm, say, tell
+from device.setup.answers import choose
 from device.setup.draft import Draft
 from firmware_bridge import gpio
-from firmware_bridge.base import Line, Output
+from firmware_bridge.base import Line, Output, opened
 
 STATES = {"locked": "The door is held shut", "released": "The door would open"}
 
@@ -22,7 +20,7 @@ def find_polarity(draft: Draft) -> None:
     tell(f"GPIO {lock.gpio} will be driven low and then high, so the lock will release. Prop the door open, and")
     tell("switch the lock's supply on. A strike that is not rated to stay powered needs prompt answers.")
     question = "Try the lock now?"
-    while confirm(question, None):
+    while confirm(question):
         try:
             when_low, when_high = _observe(lock.gpio, chip)
             if when_low != when_high:
@@ -38,8 +36,7 @@ def find_polarity(draft: Draft) -> None:
 
 
 def _observe(number: int, chip: str | None) -> tuple[str, str]:
-    with closing(gpio.GpioPins({Output.LOCK: Line(number)}, {}, chip)) as pins:
-        pins.open()
+    with opened(gpio.GpioPins({Output.LOCK: Line(number)}, {}, chip)) as pins:
         when_low = choose("The pin is low. Is the lock locked or released?", STATES)
         pins.set(Output.LOCK, True)
         return when_low, choose("The pin is high. Is the lock locked or released?", STATES)

@@ -1,11 +1,12 @@
 """The steps of set-up, in order. Each is saved as it ends, so an interrupted run loses only the step that it was in."""
 
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from device.command_line import say, tell
+from device.command_line import confirm, say, tell
 from device.doctor import boot
 from device.doctor.checks import Finding, attempt, try_camera
 from device.doctor.wiring import try_wires
@@ -19,13 +20,13 @@ from device.service.setup import initialise
 from device.settings import UNKNOWN_POLARITY, Settings
 from device.setup import device_key, devices, extras
 from device.setup.aiming import aim
-from device.setup.answers import Answers, ask, choose, confirm, heading
+from device.setup.answers import Answers, ask, choose, heading
 from device.setup.draft import Draft
 from device.setup.polarity import find_polarity
 from device.store.folder import Folder
 from device.store.keys.file import PROTECTION
 from firmware_bridge import discovery
-from firmware_bridge.base import FingerReader, HardwareError, Keypad, Pins
+from firmware_bridge.base import FingerReader, HardwareError, Keypad, Pins, opened
 
 LOCAL_TIME = Path("/etc/localtime")
 IN_USE = "the door is in use; stop it first, with `systemctl stop doorvault`"
@@ -150,19 +151,15 @@ def _awaits_reboot(settings: Settings) -> bool:
 
 
 def _open_each(settings: Settings, skip: set[str]) -> Iterator[Finding]:
-    def opening(device: Pins | FingerReader | Keypad) -> Callable[[], str]:
-        def check() -> str:
-            with closing(device):
-                device.open()
+    def open_once(device: Pins | FingerReader | Keypad) -> str:
+        with opened(device):
             return "it opens"
 
-        return check
-
-    checks = {"gpio": opening(make_pins(settings))}
+    checks = {"gpio": partial(open_once, make_pins(settings))}
     if settings.reader.kind != "none":
-        checks["reader"] = opening(make_reader(settings, None))
-    checks["camera"] = lambda: try_camera(settings.camera)
-    checks |= {keypad.name: opening(keypad.driver) for keypad in keypad_devices(settings)}
+        checks["reader"] = partial(open_once, make_reader(settings, None))
+    checks["camera"] = partial(try_camera, settings.camera)
+    checks |= {keypad.name: partial(open_once, keypad.driver) for keypad in keypad_devices(settings)}
     return (attempt(name, check) for name, check in checks.items() if name not in skip)
 
 
