@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from device.errors import DoorvaultError
 from device.files import write_private
@@ -18,6 +18,7 @@ from device.service.setup import initialise
 from device.store.folder import Folder
 from firmware_bridge.base import Image
 from sim.hardware import Rig
+from sim.process import BackgroundCommand
 
 DOORVAULT = (sys.executable, "-P", "-m", "device.cli")
 VISIT_KINDS = kinds_of(Topic.VISIT)
@@ -25,7 +26,7 @@ START_SECONDS = 900.0
 """The first start compiles the kernels."""
 
 
-class SimulatedDoor:
+class SimulatedDoor(BackgroundCommand):
     """`home` receives the state folder and the daemon's output. `settings` are sections of settings.toml."""
 
     def __init__(self, home: Path, rig: Rig, **settings: dict[str, Any]) -> None:
@@ -33,15 +34,8 @@ class SimulatedDoor:
         self.folder = Folder(home / "state")
         self.output = home / "daemon.txt"
         self.environment = rig.environment() | {"DOORVAULT_STATE": str(self.folder.root)}
-        self.process: subprocess.Popen[bytes] | None = None
         initialise(self.folder)
         self.configure(**settings)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     def configure(self, **settings: dict[str, Any]) -> None:
         """Takes effect at the next start."""
@@ -64,8 +58,7 @@ class SimulatedDoor:
         write_private(self.folder.settings, "\n".join(lines).encode())
 
     def start(self, *, wait: bool = True) -> None:
-        with self.output.open("ab") as output:
-            self.process = subprocess.Popen([*DOORVAULT, "run"], env=self.environment, stdout=output, stderr=output)
+        self._launch([*DOORVAULT, "run"], self.environment)
         if wait:
             self.wait_until_ready()
 
@@ -81,20 +74,9 @@ class SimulatedDoor:
 
         self.rig.wait_until(is_ready, START_SECONDS, "the daemon to start", pause=0.02)
 
-    def stop(self) -> int | None:
-        """The daemon's exit status."""
-        process, self.process = self.process, None
-        if process is None:
-            return None
-        process.terminate()
-        try:
-            return process.wait(60)
-        finally:
-            process.kill()
-
-    def command(self, *arguments: object, typed: str | None = None) -> subprocess.CompletedProcess[str]:
+    def command(self, *arguments: object, typed: str | None = None, **options: Any) -> subprocess.CompletedProcess[str]:
         line = [*DOORVAULT, *map(str, arguments)]
-        return subprocess.run(line, env=self.environment, input=typed, capture_output=True, text=True)
+        return subprocess.run(line, env=self.environment, input=typed, capture_output=True, text=True, **options)
 
     def service(self, *, write: bool = False) -> AbstractContextManager[Service]:
         return connect(self.folder, write=write)

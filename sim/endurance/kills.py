@@ -6,6 +6,7 @@ waits for SQLite's journal to be written, and comes at a random moment just afte
 
 import itertools
 import random
+import signal
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -62,10 +63,7 @@ class Trial:
         with self._site.service() as door, ThreadPoolExecutor(1) as pool:
             job = pool.submit(self._perform, act, door)
             self._await_moment(act, job, aimed)
-            process, self._site.process = self._site.process, None
-            assert process
-            process.kill()
-            process.wait()
+            self._site.stop(signal.SIGKILL)
         self._rig.lift()
         confirmed = job.exception() is None and job.result()
         require(job.exception() is None or "did not answer" in str(job.exception()), f"{act}: {job.exception()}")

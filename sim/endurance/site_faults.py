@@ -126,7 +126,7 @@ class Trial:
 
     def _choose_fault(self, step: int) -> Callable[[], object]:
         door = self._doors[number := self._chance.randrange(len(self._doors))]
-        cable = partial(self._network.set_cable, number)
+        cable, kill_daemon = partial(self._network.set_cable, number), partial(self._daemon.stop, signal.SIGKILL)
         faults: dict[str, tuple[str, Callable[[], object], Repair]] = {
             "partitions": (f"cable {number}", partial(cable, plugged=False), partial(cable, plugged=True)),
             "kills of the hub": ("hub", partial(self._hub.stop, signal.SIGKILL), self._hub.start),
@@ -137,7 +137,7 @@ class Trial:
                 lambda: None,
             ),
             "kills of a door's link": (door.name, partial(door.stop, signal.SIGKILL), door.start),
-            "kills of a door's daemon": ("daemon", self._kill_daemon, partial(self._daemon.start, wait=False)),
+            "kills of a door's daemon": ("daemon", kill_daemon, partial(self._daemon.start, wait=False)),
         }
         kind, due = (
             list(faults)[self._counts["faults"] % len(faults)],
@@ -149,11 +149,6 @@ class Trial:
         self._repairs[broken] = due, repair
         self._counts.update(["faults", kind])
         return inflict
-
-    def _kill_daemon(self) -> None:
-        if self._daemon.process:
-            self._daemon.process.kill()
-        self._daemon.stop()
 
     def _check_removals(self) -> None:
         """Nothing is changed during this check, so what the hub says of a door still holds when the door is read."""

@@ -15,7 +15,7 @@ from device.schema.samples import Sample
 from firmware_bridge.base import Image, Input
 from sim.hardware.boards import READER_SECONDS_A_KEY
 from sim.simulate.script import Command, Step
-from sim.simulated_door import DOORVAULT, VISIT_KINDS, SimulatedDoor
+from sim.simulated_door import VISIT_KINDS, SimulatedDoor
 
 SETTLE_SECONDS = 0.2
 """Long enough for the door to debounce a contact, or to act on a command."""
@@ -102,15 +102,7 @@ class Player:
 
     def run(self, command: Command) -> None:
         try:
-            done = subprocess.run(
-                [*DOORVAULT, *command.words],
-                cwd=self._folder,
-                env=self._door.environment,
-                input=command.typed,
-                capture_output=True,
-                text=True,
-                timeout=COMMAND_SECONDS,
-            )
+            done = self._door.command(*command.words, typed=command.typed, cwd=self._folder, timeout=COMMAND_SECONDS)
         except subprocess.TimeoutExpired:
             raise DoorvaultError(f"the command did not end within {COMMAND_SECONDS} s") from None
         for line in (done.stdout + done.stderr).splitlines():

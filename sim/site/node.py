@@ -3,11 +3,9 @@
 import os
 import signal
 import socket
-import subprocess
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Self
 
 from device.schema.site import DoorInfo
 from device.service.connect import connect
@@ -15,24 +13,18 @@ from device.service.service import Service
 from device.service.setup import initialise
 from device.store.folder import Folder
 from sim.hardware import Rig
+from sim.process import BackgroundCommand
 from sim.simulated_door import DOORVAULT
 
 
-class SiteNode:
+class SiteNode(BackgroundCommand):
     """A state folder in `home`, and its `doorvault site run`. `launcher` goes before that command."""
 
     def __init__(self, home: Path, launcher: Sequence[str] = ()) -> None:
         self.name, self._launcher = home.name, launcher
         self.folder, self.output = Folder(home / "state"), home / "site.txt"
-        self.process: subprocess.Popen[bytes] | None = None
         if not self.folder.database.exists():
             initialise(self.folder)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
 
     def service(self) -> AbstractContextManager[Service]:
         return connect(self.folder, write=True)
@@ -49,19 +41,7 @@ class SiteNode:
             joining.site.join(invitation)
 
     def start(self) -> None:
-        command = [*self._launcher, *DOORVAULT, "--state", str(self.folder.root), "site", "run"]
-        with self.output.open("ab") as output:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-
-    def stop(self, how: signal.Signals = signal.SIGTERM) -> int | None:
-        process, self.process = self.process, None
-        if process is None:
-            return None
-        process.send_signal(how)
-        try:
-            return process.wait(60)
-        finally:
-            process.kill()
+        self._launch([*self._launcher, *DOORVAULT, "--state", str(self.folder.root), "site", "run"])
 
     def broker_pid(self) -> int | None:
         """The hub's nats-server, if it runs."""

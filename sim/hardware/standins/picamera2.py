@@ -67,13 +67,10 @@ class Picamera2:
         self._started = True
 
     @contextmanager
-    def captured_request(self, wait: float | None = None, flush: bool | None = None) -> Iterator[CompletedRequest]:
-        """Without `flush` the frame predates the call, and without `wait` a stalled camera blocks for good."""
-        deadline = time.monotonic() + (wait or float("inf"))
+    def captured_request(self, flush: bool | None = None) -> Iterator[CompletedRequest]:
+        """Without `flush` the frame predates the call. A stalled camera blocks for good."""
         stale, self._queued = self._queued, None
         while self._queued is None:
-            if time.monotonic() > deadline:
-                raise TimeoutError
             time.sleep(FRAME_SECONDS)
             if doorvault_rig.call("camera", "freezes"):
                 _block_holding_the_gil()
