@@ -4,13 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from device.errors import DoorvaultError
 from device.inputs.images import read_sample
-from device.traits.base import Unusable
 from device.traits.face.network import Tensor
 from device.traits.face.trait import FaceFeatures, FaceTrait
+from sim.bench.common.sets import extracted, progress
 
 ENROLLED = 3
 """A subject's first pictures enrol them, and the rest are probes."""
@@ -33,12 +32,9 @@ def read_subjects(directory: Path, trait: FaceTrait) -> tuple[list[Subject], int
     """The subjects in <set>/<subject>/<image> with enough pictures; how many pictures were usable, and of how many."""
     paths = sorted(directory.glob("*/*/[!.]*"))
     folders: dict[Path, list[FaceFeatures]] = {}
-    for path in tqdm(paths, desc="faces", disable=None, leave=False):
-        try:
-            features = trait.extract(read_sample(path))
-        except Unusable:
-            continue
-        folders.setdefault(path.parent, []).append(features)
+    for path in progress(paths, "faces"):
+        if features := extracted(trait.extract, read_sample(path)):
+            folders.setdefault(path.parent, []).append(features)
     subjects = [Subject(folder.parent.name, found) for folder, found in folders.items() if len(found) > ENROLLED]
     if len(subjects) < FEWEST_SUBJECTS:
         raise DoorvaultError(

@@ -39,7 +39,7 @@ def comparer(trait: str, peer: bool) -> Comparer:
             raise DoorvaultError("the peer, NBIS, matches only fingers")
         reader = load_trait(trait, models_dir())
         moving = catalogue()[trait].source in ("clip", "joints")
-        return Comparer(lambda s: _with_template(reader, s), lambda a, b: reader.score(a[0], b[1]), LOWEST, moving)
+        return Comparer(lambda s: with_template(reader, s), lambda a, b: reader.score(a[0], b[1]), LOWEST, moving)
     if peer:
         from sim.bench.common.peer import Nbis
 
@@ -48,7 +48,7 @@ def comparer(trait: str, peer: bool) -> Comparer:
     return Comparer(lambda s: matcher.prepare(extract(s)), lambda a, b: matcher.match(a, b).score, matcher.LOWEST)
 
 
-def _with_template(reader: Trait[Any], sample: Sample) -> tuple[Any, bytes]:
+def with_template(reader: Trait[Any], sample: Sample) -> tuple[Any, bytes]:
     features = reader.extract(sample)
     return features, reader.template(features)
 

@@ -106,14 +106,19 @@ def _grey(touch: Sample) -> np.ndarray:
     return touch.pixels if touch.pixels.ndim == 2 else touch.pixels.mean(axis=2).astype(np.uint8)
 
 
+def extracted(extract: Callable[[Item], Features], picture: Item | None) -> Features | None:
+    """None stands for a picture that was refused, now or before."""
+    with suppress(Unusable):
+        return None if picture is None else extract(picture)
+    return None
+
+
+def usable(extract: Callable[[Item], Features], pictures: Iterable[Item]) -> list[Features]:
+    """The features of the pictures that are not refused."""
+    return [found for picture in pictures if (found := extracted(extract, picture)) is not None]
+
+
 def extract_all(
     subjects: Sequence[Sequence[Item | None]], extract: Callable[[Item], Features]
 ) -> list[list[Features | None]]:
-    """None stands for a picture that was refused, now or before."""
-
-    def attempt(picture: Item | None) -> Features | None:
-        with suppress(Unusable):
-            return None if picture is None else extract(picture)
-        return None
-
-    return [[attempt(picture) for picture in subject] for subject in progress(subjects, "extracting")]
+    return [[extracted(extract, picture) for picture in subject] for subject in progress(subjects, "extracting")]

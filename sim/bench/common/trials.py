@@ -58,7 +58,7 @@ def run(name: str, trait: Trait[Any], splits: Sequence[Split], sided: bool = Fal
     subjects, given, read, extracting = [], 0, 0, 0.0
     for number, split in enumerate(sets.progress(splits, name)):
         started = process_time()
-        enrolled, probes = (_usable(trait, samples) for samples in split)
+        enrolled, probes = (sets.usable(trait.extract, samples) for samples in split)
         extracting += process_time() - started
         given, read = given + sum(map(len, split)), read + len(enrolled) + len(probes)
         with suppress(Unusable):
@@ -97,24 +97,21 @@ def costs(runs: Sequence[Trials]) -> str:
 
 def tails(runs: Sequence[Trials], rates: Sequence[float]) -> str:
     """Fits the strangers' tail on each half of the subjects, and counts the other half's above it."""
-    rows = []
-    for trials in runs:
-        for parity in (0, 1):
-            tail, tested = fit_tail(trials.scores([1 - parity])[1]), trials.scores([parity])[1]
-            over = [(tested > tail.score_at(rate)).sum() for rate in rates]
-            counts = [f"{rate * len(tested):.1f}, {seen}" for rate, seen in zip(rates, over, strict=True)]
-            rows.append([f"{trials.name}, half {parity + 1}", f"{len(tested):,}", f"{tested.max():.3g}", *counts])
+    rows = [
+        tail_row(f"{trials.name}, half {parity + 1}", trials.scores([1 - parity])[1], trials.scores([parity])[1], rates)
+        for trials in runs
+        for parity in (0, 1)
+    ]
     return table(["Left out of the fit", "Pairs", "Highest", *(f"Over {r:g}: expected, seen" for r in rates)], rows)
+
+
+def tail_row(name: str, fitted: Floats, tested: Floats, rates: Sequence[float]) -> list[str]:
+    """Fits a tail to some strangers' scores. For each rate, gives how many others are expected above it, and seen."""
+    tail = fit_tail(fitted)
+    counts = [f"{rate * len(tested):.1f}, {(tested > tail.score_at(rate)).sum()}" for rate in rates]
+    return [name, f"{len(tested):,}", f"{tested.max():.3g}", *counts]
 
 
 def write(matcher: Matcher, folder: Path, trait: str) -> None:
     (folder / trait).mkdir(parents=True, exist_ok=True)
     (folder / trait / "matcher.json").write_text(matcher.model_dump_json(exclude_defaults=True) + "\n")
-
-
-def _usable(trait: Trait[Any], samples: Sequence[Sample]) -> list[Any]:
-    features = []
-    for sample in samples:
-        with suppress(Unusable):
-            features.append(trait.extract(sample))
-    return features

@@ -146,9 +146,9 @@ def paired(ours: list[float], theirs: list[float]) -> tuple[float, float]:
     return float(differences.mean()), float(stats.ttest_1samp(differences, 0).pvalue)
 
 
-def generated(people: int = GENERATED_PEOPLE, seed: int = 0) -> Comparisons:
+def generated(people: int = GENERATED_PEOPLE) -> Comparisons:
     """Four invented matchers: whole numbers with a quality, a distance that sometimes fails, and a correlated pair."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     probes, references = np.divmod(np.arange(people**2), people)
     genuine = probes == references
     quality = random.beta(4, 2, people)[probes]

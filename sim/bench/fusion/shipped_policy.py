@@ -1,7 +1,6 @@
 """Fits the policy that ships with doorvault, and checks its tails on subjects that the fit did not see."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
@@ -10,7 +9,6 @@ import numpy as np
 
 from device.fusion.density import Floats, Matcher
 from device.fusion.fitting.site import DEPTH, RATES
-from device.fusion.fitting.tail import fit_tail
 from device.fusion.learn import learn
 from device.fusion.operating_point import OperatingPoint
 from device.fusion.policy import Policy
@@ -27,6 +25,7 @@ from sim.bench.common import sets
 from sim.bench.common.densities import fit_matcher
 from sim.bench.common.faces import ENROLLED, Subject, read_subjects
 from sim.bench.common.rates import table
+from sim.bench.common.trials import tail_row
 from sim.synthetic.portraits import models_dir
 
 TOUCH_SECONDS, FACE_SECONDS = 5.0, 0.5
@@ -35,6 +34,7 @@ STRANGERS_FIT = 12.0  # nats: about the best fit of a touch with a few other peo
 MARGIN = 7.0
 """Strangers' fingers are fitted as if they scored this much more, as a door needs rarer errors than data can show."""
 GENERATED = 16
+CHECKED_RATES = (1e-3, 1e-4, 1e-5)
 FINGER = FingerTrait()
 
 
@@ -128,9 +128,9 @@ def _check(scores: dict[str, Scores], faces: list[Subject], finger: Matcher, res
     rows = []
     for name, tested in scores.items():
         others = _all(s.impostor for other, s in scores.items() if other not in (name, sets.HELD_OUT))
-        rows.append(_tail_row(name, others, np.array(tested.impostor)))
+        rows.append(tail_row(name, others, np.array(tested.impostor), CHECKED_RATES))
     halves = face_scores(faces[::2])[1], face_scores(faces[1::2])[1]
-    rows += [_tail_row(f"faces, half {n + 1}", halves[1 - n], halves[n]) for n in range(2)]
+    rows += [tail_row(f"faces, half {n + 1}", halves[1 - n], halves[n], CHECKED_RATES) for n in range(2)]
     tail = finger.impostor.tail
     assert tail is not None
     at_floor = tail.rate_above(FINGER.floor)
@@ -145,22 +145,12 @@ def _check(scores: dict[str, Scores], faces: list[Subject], finger: Matcher, res
     )
 
 
-def _tail_row(name: str, fitted: Floats, tested: Floats) -> list[str]:
-    tail = fit_tail(fitted)
-    counts = [f"{rate * len(tested):.1f}, {(tested > tail.score_at(rate)).sum()}" for rate in (1e-3, 1e-4, 1e-5)]
-    return [name, f"{len(tested):,}", f"{tested.max():.3g}", *counts]
-
-
 def enrol(samples: Sequence[Sample]) -> Enrolment:
     return FINGER.enrol([FINGER.extract(samples[n]) for n in sets.ENROLLED])
 
 
 def usable(samples: Sequence[Sample]) -> list[Touch]:
-    touches = []
-    for sample in samples:
-        with suppress(Unusable):
-            touches.append(FINGER.extract(sample))
-    return touches
+    return sets.usable(FINGER.extract, samples)
 
 
 def _all(groups: Iterator) -> Floats:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from tqdm import tqdm
-
 from device.errors import DoorvaultError, Unusable
 from device.inputs.images import read_sample
 from device.traits.face.colour import is_grey
 from device.traits.face.detectors import Detector, best_detector
 from device.traits.face.finder import nearest_detection, working_picture
 from device.traits.face.liveness import LivenessNetwork
+from sim.bench.common.sets import progress
 
 SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
@@ -44,7 +43,7 @@ def judge_folders(models_dir: Path, *folders: Path) -> list[Tally]:
 def _judge(folder: Path, detector: Detector, network: LivenessNetwork) -> Tally:
     tally = Tally()
     paths = sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in SUFFIXES and path.is_file())
-    for path in tqdm(paths, desc=folder.name, disable=None, leave=False):
+    for path in progress(paths, folder.name):
         pixels = read_sample(path).pixels
         try:
             picture = working_picture(pixels)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from tqdm import tqdm
 
-from device.errors import DoorvaultError, Unusable
+from device.errors import DoorvaultError
 from device.inputs.images import read_sample
 from device.traits.base import Sample
 from device.traits.face.trait import FaceFeatures, FaceTrait
 from sim.bench.common.faces import ENROLLED
+from sim.bench.common.sets import extracted, progress
 
 LAMPS = (25, 25, 50, 50, 70, 70)
 """The lamp's angle in each picture after the enrolled ones."""
@@ -34,7 +34,7 @@ class Scores:
 
 def scores_by_lamp(folders: list[Path], trait: FaceTrait) -> dict[int, Scores]:
     """Compares each probe with every subject's template. A folder is a subject."""
-    subjects = [_read(folder, trait) for folder in tqdm(folders, desc="subjects", disable=None, leave=False)]
+    subjects = [_read(folder, trait) for folder in progress(folders, "subjects")]
     if len(subjects) < 2:
         raise DoorvaultError("at least two subjects are needed, each in a folder of their own")
     templates = [trait.enrol([one for one in pictures[:ENROLLED] if one]).template for pictures in subjects]
@@ -72,7 +72,4 @@ def _read(folder: Path, trait: FaceTrait) -> list[FaceFeatures | None]:
 
 def _extract(path: Path, trait: FaceTrait) -> FaceFeatures | None:
     pixels = read_sample(path).pixels
-    try:
-        return trait.extract(Sample(np.pad(pixels, [(MARGIN, MARGIN)] * 2 + [(0, 0)] * (pixels.ndim - 2))))
-    except Unusable:
-        return None
+    return extracted(trait.extract, Sample(np.pad(pixels, [(MARGIN, MARGIN)] * 2 + [(0, 0)] * (pixels.ndim - 2))))

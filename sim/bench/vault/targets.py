@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,11 +59,7 @@ class Target:
 
 def extract(samples: Sequence[Sample]) -> list[Touch | None]:
     """None stands for an unusable image."""
-    touches: list[Touch | None] = [None] * len(samples)
-    for n, sample in enumerate(samples):
-        with suppress(Unusable):
-            touches[n] = FINGER.extract(sample)
-    return touches
+    return [sets.extracted(FINGER.extract, sample) for sample in samples]
 
 
 def enrol(traits: Traits, subject: int, touches: Sequence[Touch | None]) -> Target | None:

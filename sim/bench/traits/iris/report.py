@@ -12,7 +12,7 @@ import numpy as np
 
 from device.fusion.density import Floats
 from device.fusion.fitting.tail import fit_tail
-from device.traits.base import Sample, Trait, Unusable
+from device.traits.base import Trait, Unusable
 from device.traits.common.eye import find_eye
 from device.traits.iris.sheet import unroll
 from device.traits.iris.trait import IrisTrait
@@ -20,6 +20,7 @@ from device.traits.periocular import folds
 from device.traits.periocular.trait import POPULATION, STEPS, PeriocularTrait
 from sim.bench.common import sets, trials
 from sim.bench.common.densities import fit_matcher
+from sim.bench.common.pairs import with_template
 from sim.bench.common.rates import equal_error_rate, false_rejects_at, share, table
 from sim.bench.common.sets import extract_all
 from sim.bench.papers.lbp import lbp_histograms, region
@@ -75,11 +76,8 @@ def report(data: Path | None, fit_into: Path | None = None) -> Iterator[str]:
 
 
 def _measure(trait: Trait[Any], subjects: sets.Subjects) -> Measured:
-    def extract(sample: Sample) -> tuple[Any, bytes]:
-        return (features := trait.extract(sample)), trait.template(features)
-
     started = time.process_time()
-    read = extract_all(subjects, extract)
+    read = extract_all(subjects, lambda sample: with_template(trait, sample))
     milliseconds = 1000 * (time.process_time() - started) / (len(subjects) * PICTURES)
     features = extract_all(read, lambda one: one[0])
     pairs = all_pairs(read, lambda a, b: trait.score(a[0], b[1]))
@@ -117,10 +115,7 @@ def _tails(measured: dict[str, Measured]) -> str:
     for trait, found in measured.items():
         strangers = [classes(found.enrolled, half)[1] for half in halves(len(found.enrolled))]
         for half, tested in enumerate(strangers):
-            tail = fit_tail(strangers[1 - half])
-            seen = {rate: (tested > tail.score_at(rate)).sum() for rate in (1e-3, 1e-4)}
-            counts = [f"{rate * len(tested):.1f}, {count}" for rate, count in seen.items()]
-            rows.append([f"{trait}, half {half + 1}", f"{len(tested):,}", f"{tested.max():.3g}", *counts])
+            rows.append(trials.tail_row(f"{trait}, half {half + 1}", strangers[1 - half], tested, (1e-3, 1e-4)))
     genuine, impostor = classes(measured["iris"].enrolled)
     floor = fit_tail(impostor).score_at(AT_FLOOR)
     both = np.corrcoef(classes(measured["iris"].pairs)[1], classes(measured["periocular"].pairs)[1])[0, 1]
