@@ -18,6 +18,7 @@ CURRENT=$HOME_DIR/current
 STATE=/var/lib/doorvault
 SAVED=/var/lib/doorvault-before-upgrade
 CACHE=/var/cache/doorvault
+BACKUP_DRIVE=/mnt/backup
 BOOT=/boot/firmware
 RULES=/etc/udev/rules.d/70-doorvault.rules
 UNIT_DIR=/etc/systemd/system
@@ -112,6 +113,8 @@ build() {
     step "Compiling the recognition code, which takes minutes"
     install -d -o doorvault -g doorvault -m 700 "$release/numba"
     as_door "$release" -c 'from device.recognition.setup import compile_all; compile_all()'
+    # Otherwise a power cut soon after the switch could leave the door with a release of empty files.
+    sync -f "$release"
 }
 
 # Opens the settings and the store with a new release. It changes neither: a migration is tried on a copy in memory.
@@ -309,6 +312,15 @@ prepare_state() {
     fi
 }
 
+# Set-up runs as the door's user, to whom nobody could have given a folder before the first install.
+make_backup_folder() {
+    if mountpoint --quiet $BACKUP_DRIVE && [ ! -e $BACKUP_DRIVE/door ]; then
+        step "Making $BACKUP_DRIVE/door, for backups"
+        install -d -o doorvault -g doorvault -m 700 $BACKUP_DRIVE/door ||
+            echo "$BACKUP_DRIVE/door could not be given to the door's user; see docs/guide/backup.md"
+    fi
+}
+
 can_set_up() { [ ${#setup_options[@]} != 0 ] || { $wants_setup && [ -t 0 ]; }; }
 
 # The argument says whether the door is new. One that is not is only offered a better place for its key.
@@ -356,6 +368,8 @@ install_or_upgrade() {
     find $HOME_DIR/releases -mindepth 1 -maxdepth 1 ! -path "$release" -exec rm -rf {} +
     configure_boot
     systemctl --quiet enable "${ENABLED[@]}"
+    sync
+    ! $is_blank || make_backup_folder
     end_with_setup $is_blank
 }
 

@@ -49,6 +49,22 @@ def test_a_new_door_ends_in_setup_and_an_old_one_in_the_offer(tmp_path, before, 
     assert (tmp_path / "settings.toml").exists()
 
 
+@pytest.mark.parametrize(
+    ("is_mounted", "exists", "made"), [(True, False, True), (True, True, False), (False, False, False)]
+)
+def test_a_new_door_gets_a_folder_on_a_mounted_backup_drive(tmp_path, is_mounted, exists, made):
+    if exists:
+        (tmp_path / "door").mkdir()
+    script = f"""
+        . "$1/deploy/install.sh"
+        BACKUP_DRIVE=$PWD
+        mountpoint() {{ {str(is_mounted).lower()}; }}
+        install() {{ echo "$*"; }}
+        make_backup_folder"""
+    printed = subprocess.check_output(["bash", "-c", script, "test", ROOT], cwd=tmp_path, text=True)
+    assert (f"-d -o doorvault -g doorvault -m 700 {tmp_path}/door" in printed) == made
+
+
 @pytest.fixture
 def wrapper(tmp_path):
     scripts = {
