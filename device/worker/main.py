@@ -8,12 +8,15 @@ from device.hardening import harden_child
 from device.rpc import codec
 from device.rpc.operations import Caller, dispatcher
 from device.worker.engine import Engine
-from device.worker.memory import keep_out_scipy
+from device.worker.memory import keep_out_numba_extras
 
 
 def main() -> None:
     harden_child()
-    keep_out_scipy()
+    keep_out_numba_extras()
+    from device.worker.kernel_cache import load_kernels_without_compiler  # only now, as it imports numba and numpy
+
+    load_kernels_without_compiler()
     logging.basicConfig(format="worker: %(message)s")
     codec.serve(socket.socket(fileno=int(sys.argv[1])), dispatcher(Engine(), Caller()))
 
