@@ -5,9 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
-
 from device.backup.ledger import Ledger
 from device.errors import DoorvaultError
 from device.files import write_private
@@ -74,6 +71,9 @@ def _is_unedited(path: Path) -> bool:
 
 
 def _tighten(path: Path, later_text: bytes) -> list[str]:
+    import tomlkit  # Every process imports this module, and few ever restore a backup.
+    from tomlkit.exceptions import TOMLKitError
+
     try:
         document = tomlkit.parse(path.read_text("utf-8-sig"))
         earlier = Settings.model_validate(document.unwrap())

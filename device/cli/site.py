@@ -1,6 +1,5 @@
 """Commands about a site of many doors."""
 
-import ssl
 import sys
 from pathlib import Path
 
@@ -168,6 +167,8 @@ def _start_link() -> None:
 
 
 def _certificates(path: Path) -> str:
+    import ssl
+
     text = read_text(path, 1)
     if "PRIVATE KEY" in text:
         raise DoorvaultError(

@@ -13,9 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 from cheroot import wsgi
 from cheroot.ssl.builtin import BuiltinSSLAdapter
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from device.console.guards import BODY_BYTES, UPLOAD_BYTES
 from device.errors import DoorvaultError
@@ -72,6 +69,9 @@ def _draining(app: Flask) -> WSGIApplication:
 
 def inspect(pem: bytes) -> tuple[list[str], str]:
     """The host names and SHA-256 fingerprint of a certificate that comes with its key."""
+    from cryptography import x509  # A console on loopback has no certificate, and is smaller without this.
+    from cryptography.hazmat.primitives import hashes
+
     try:
         with os.fdopen(os.memfd_create("pem"), "wb", buffering=0) as file:
             file.write(pem)
@@ -87,6 +87,10 @@ def inspect(pem: bytes) -> tuple[list[str], str]:
 
 
 def self_signed(names: Sequence[str]) -> bytes:
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
     own = socket.gethostname().partition(".")[0]
     if wrong := [name for name in names if not re.fullmatch(r"[A-Za-z0-9.-]{1,253}", name)]:
         raise DoorvaultError(f"{wrong[0]} is not a host name")

@@ -25,7 +25,7 @@ def serve(door: socket.socket, kind: str, place: str, size: tuple[int, int]) -> 
         while door.recv(1):
             frame = capture()
             door.sendall(HEADER.pack(frame.shape[0], frame.shape[1], 0))
-            door.sendall(frame.tobytes())
+            door.sendall(frame.ravel().data)
             del frame  # It is a picture of someone.
     except Exception as error:
         fault = cameras.explain(error).encode(errors="replace")

@@ -16,6 +16,7 @@ from device.schema.events import Kind
 from device.store.database import StoreFault
 from device.store.store import Store
 from device.worker.engine import Engine, EngineOptions
+from device.worker.memory import release_free_memory
 
 Result = TypeVar("Result")
 
@@ -102,11 +103,16 @@ class Supervisor:
             self._put(person)
 
     def _work(self) -> None:
+        was_busy = True
         while self.process and self.process.poll() is None:
             try:
                 job, future = self._jobs.get(timeout=1.0)
             except queue.Empty:
+                if was_busy:  # Records and images have passed through this process too.
+                    release_free_memory()
+                was_busy = False
                 continue
+            was_busy = True
             try:
                 future.set_result(job(self._worker))
             except DoorvaultError as error:

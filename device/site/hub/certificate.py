@@ -2,14 +2,14 @@
 
 from datetime import datetime
 
-from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.hashes import SHA256
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
 
 def make_certificate(host: str = "hub.invalid") -> tuple[str, str]:
     """A certificate and its key, in PEM form. It is valid at any time, as a door may not know the time."""
+    from cryptography import x509  # Every process imports this module, and few ever need these.
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.hashes import SHA256
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name.from_rfc4514_string("CN=doorvault hub")
     certificate = x509.CertificateBuilder(

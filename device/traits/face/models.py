@@ -8,9 +8,7 @@ import hashlib
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
 from device.errors import DoorvaultError
 from device.files import write_private
@@ -126,10 +124,15 @@ def fetch(
 
 
 def intact(directory: Path, model: ModelFile) -> bool:
+    """Hashes the file in blocks. Read whole, it would leave about 10 MB in the heap of the door process."""
+    digest = hashlib.sha256()
     try:
-        return model.matches(_read_file(directory / model.name, model))
+        with (directory / model.name).open("rb") as file:
+            for _ in range(0, model.limit + 1, BLOCK):
+                digest.update(file.read(BLOCK))
     except OSError:
         return False
+    return digest.hexdigest() == model.sha256
 
 
 def _read_file(path: Path, model: ModelFile) -> bytes:
@@ -154,6 +157,9 @@ def _copy(source: Path, model: ModelFile) -> tuple[str, bytes]:
 
 
 def _download(url: str, model: ModelFile, progress: Progress | None) -> bytes:
+    from http.client import HTTPException  # These are imported late, as the daemon never downloads.
+    from urllib.request import urlopen
+
     content = bytearray()
     try:
         with urlopen(url, timeout=TIMEOUT_S) as response:
