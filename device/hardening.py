@@ -6,6 +6,7 @@ import resource
 import signal
 
 PR_SET_PDEATHSIG, PR_SET_DUMPABLE = 1, 4
+M_MMAP_THRESHOLD, LARGE_BLOCK = -3, 128 << 10
 THREAD_POOLS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "NUMBA_NUM_THREADS")
 
 
@@ -26,6 +27,15 @@ def harden_child() -> None:
     # These reach the whole process group. Stopping a child is the door process's business.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+def unmap_freed_images() -> None:
+    """Has glibc give each large block back as it is freed. Left alone, it keeps several frames' worth for each thread.
+
+    This suits a process that only passes images on. It would slow the worker, which makes many large arrays.
+    """
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK)
 
 
 def prctl(option: int, value: int) -> None:

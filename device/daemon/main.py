@@ -16,6 +16,7 @@ from device.daemon.lock_controller import LockController
 from device.daemon.notify import notify
 from device.errors import DoorvaultError, shown_to_user, whereabouts
 from device.files import write_private
+from device.hardening import unmap_freed_images
 from device.rpc.client import dial_daemon, lock_or_dial
 from device.schema.events import EventDetail, Kind
 from device.sensors.sensors import make_pins
@@ -33,6 +34,7 @@ log = logging.getLogger(__name__)
 
 def run(folder: Folder) -> None:
     """Runs until SIGTERM, SIGINT or SIGHUP. The pins come first, so that the exit button waits for nothing else."""
+    unmap_freed_images()
     if not folder.settings.exists():
         folder.require()
     _refuse_second_daemon(folder, dial_daemon(folder))

@@ -10,7 +10,7 @@ import struct
 import sys
 from contextlib import suppress
 
-from device.hardening import harden_child
+from device.hardening import harden_child, unmap_freed_images
 
 HEADER = struct.Struct("=III")
 """The rows and columns of an RGB frame, and the length of a fault's text."""
@@ -35,6 +35,7 @@ def serve(door: socket.socket, kind: str, place: str, size: tuple[int, int]) -> 
 
 def main() -> None:
     harden_child()
+    unmap_freed_images()
     descriptor, kind, place, width, height = sys.argv[1:]
     serve(socket.socket(fileno=int(descriptor)), kind, place, (int(width), int(height)))
     os._exit(0)  # picamera2 stops its camera at a normal exit, which can hang.

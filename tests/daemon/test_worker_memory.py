@@ -87,3 +87,19 @@ def test_checking_the_face_models_does_not_read_them_whole():
         assert tracemalloc.get_traced_memory()[1] < 1e6
     finally:
         tracemalloc.stop()
+
+
+def test_freed_frames_leave_a_process_that_only_passes_them_on():
+    code = """
+from device.hardening import unmap_freed_images
+def pages(): return int(open("/proc/self/statm").read().split()[1])
+unmap_freed_images()
+before = pages()
+for _ in range(3):
+    frame = b"x" * 4_000_000
+    held = pages() - before
+    del frame
+print((pages() - before) / held)
+"""
+    assert printed(code) < 0.25
+    assert printed(code.replace("unmap_freed_images()", "")) > 0.75
