@@ -5,10 +5,10 @@ import json
 import os
 import shutil
 import signal
-import socket
 import ssl
 import subprocess
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -16,25 +16,22 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
+from device.access.door import LATCH_GRACE
 from device.links.mqtt.files import Files
 from sim.hardware import Rig
 from sim.simulated_door import DOORVAULT, SimulatedDoor
 from tests.peers import program
+from tests.ports import reserved_port
 
 PASSWORD = "pässword of the broker"
 wait_until = Rig.wait_until
 
 
-def spare_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 class Mosquitto:
     """`port` asks for a password, and `mutual_port` for a certificate. The user "mute" may publish no events."""
 
-    def __init__(self, home, certificates):
-        self.home, self.certificates, self.port, self.mutual_port = home, certificates, spare_port(), spare_port()
+    def __init__(self, home, certificates, port, mutual_port):
+        self.home, self.certificates, self.port, self.mutual_port = home, certificates, port, mutual_port
         home.mkdir()
         (home / "passwords").touch(0o600)
         for user in ("door", "mute", "watcher"):
@@ -142,9 +139,15 @@ class Links:
 
 class Premises(SimulatedDoor):
     def open(self):
-        """Codes, contacts and the socket need no recognition, so that is not waited for."""
-        self.start(wait=False)
-        wait_until(self.folder.socket.exists, what="the daemon's socket")
+        """Waits for the last event of the start, which would otherwise fall among those that a test counts."""
+        mark = self.mark()
+        self.start()
+        wait_until(lambda: self.events("ready", after=mark), what="the start to be logged")
+
+    def is_latched(self):
+        """Whether an earlier test's release is over, so that opening the door would force it."""
+        changed_at, released = self.rig.lock_history[-1]
+        return not released and time.monotonic() > changed_at + LATCH_GRACE
 
 
 @pytest.fixture(scope="session")
@@ -167,10 +170,11 @@ def certificates(tmp_path_factory):
 
 @pytest.fixture
 def broker(tmp_path, certificates):
-    broker = Mosquitto(tmp_path / "broker", certificates)
-    broker.start()
-    yield broker
-    broker.stop()
+    with reserved_port() as port, reserved_port() as mutual_port:
+        broker = Mosquitto(tmp_path / "broker", certificates, port, mutual_port)
+        broker.start()
+        yield broker
+        broker.stop()
 
 
 @pytest.fixture
@@ -196,6 +200,7 @@ def premises(tmp_path_factory):
 
 @pytest.fixture
 def links(premises, tmp_path):
+    wait_until(premises.is_latched, what="the door to latch")
     shutil.rmtree(premises.folder.root / "links", ignore_errors=True)
     Files(premises.folder).set_password(PASSWORD)
     links = Links(premises, tmp_path / "links.txt")
@@ -207,4 +212,5 @@ def links(premises, tmp_path):
 
 @pytest.fixture
 def port():
-    return spare_port()
+    with reserved_port() as port:
+        yield port

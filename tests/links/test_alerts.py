@@ -74,10 +74,11 @@ def test_the_real_door_alerts_once_across_a_restart_of_the_links(premises, links
     assert premises.command("alerts", "add", typed=phone.url("ntfy") + "\n").returncode == 0
     monitor = Receiver()
     assert premises.command("alerts", "heartbeat", typed=monitor.url("http")).returncode == 0
+    before = premises.mark()
     premises.rig.open_door()  # Before the links have started.
-    wait_until(lambda: "forced-open" in premises.status()["alarms"])
+    (forced,) = wait_until(lambda: [e for e in premises.events("alarm", after=before) if e["alarm"] == "forced-open"])
     premises.rig.close_door()
-    files, mark = AlertFiles(premises.folder), premises.events("alarm")[-1]["seq"]
+    files, mark = AlertFiles(premises.folder), forced["seq"]
     settings = premises.folder.settings.read_text()
     try:
         premises.folder.settings.write_text("[door")  # Neither a slip in the settings nor its mending stops the alerts.

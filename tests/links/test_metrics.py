@@ -7,7 +7,6 @@ from device.links.metrics import Tally
 from device.schema.events import Event
 from firmware_bridge.base import Input
 from sim.hardware import Rig
-from sim.simulated_door import START_SECONDS
 from sim.synthetic.prints import Finger
 from tests.console.lookups import id_of
 
@@ -37,7 +36,6 @@ def test_visits_times_and_faults_are_counted(premises, links, port):
     with premises.service() as door:
         door.people.add("Zoë Counted")
         code = door.people.issue_code(id_of(door, "Zoë Counted"))
-    wait_until(lambda: premises.status()["ready"], START_SECONDS, pause=0.1)
     links.start(metrics={"port": port})
     await_value(1, "ready")
     assert value(port, "visits_total", result="granted", method="keypad") == 0

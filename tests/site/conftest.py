@@ -20,6 +20,7 @@ from sim.endurance.ground import Subject
 from sim.simulated_door import DOORVAULT
 from sim.site.node import SiteNode
 from tests.peers import program
+from tests.ports import reserved_port
 
 
 class Party:
@@ -112,13 +113,14 @@ class Site:
 
     def __init__(self, home, stack):
         self.home, self.stack = home, stack
+        self.address = f"127.0.0.1:{stack.enter_context(reserved_port())}"
         self.hub, self.street, self.workshop = map(self.node, ("hub", "street", "workshop"))
 
     def node(self, name):
         return self.stack.enter_context(SiteNode(self.home / name))
 
     def start(self):
-        self.hub.create()
+        self.hub.create(self.address)
         self.hub.admit(self.street)
         self.hub.admit(self.workshop)
         with self.hub.service() as hub:

@@ -11,7 +11,6 @@ from device.errors import DoorvaultError
 from sim.bench.site.report import report
 from sim.endurance import site_faults
 from sim.site.network import Network
-from sim.site.node import free_port
 from tests.peers import program
 
 
@@ -19,7 +18,7 @@ def test_a_site_is_set_up_run_and_listed(unstarted):
     site, run = unstarted, unstarted.command
     assert "site create" in run(site.hub, "site", "run", ok=False).stderr
     assert "HOST:PORT" in run(site.hub, "site", "create", "--listen", "4222", ok=False).stderr
-    run(site.hub, "site", "create", "--listen", f"127.0.0.1:{free_port()}")
+    run(site.hub, "site", "create", "--listen", site.address)
     invitation = run(site.hub, "site", "invite", "Street door").stdout
     assert invitation.count("\n") == 1 and run(site.hub, "site", "invite", "street  DOOR").stdout == invitation
     assert "cut off" in run(site.street, "site", "join", typed=invitation[:-30], ok=False).stderr

@@ -39,6 +39,7 @@ def test_the_hubs_console_manages_the_doors(unstarted):
     assert "Not yet confirmed" not in client.get("/people").text
     site.workshop.stop()
     api(f"DELETE /people/{maker}")
+    site.hub.settle("street", "old shed")
     assert api("GET /site/unconfirmed") == ["workshop"]
     assert re.search(r"Not yet confirmed by <a [^>]*>workshop</a>", client.get("/log?door=street").text)
     assert api("DELETE /site/doors", name="workshop")["name"] == "workshop"

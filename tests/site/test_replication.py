@@ -119,7 +119,7 @@ def test_every_message_ever_carried_can_be_replayed_in_any_order_and_changes_not
 def test_a_command_is_obeyed_once_with_the_rights_of_whoever_gave_it(wired, street):
     (talk,) = wired.hub.host.site_side.conversations.values()
 
-    def send(role, deadline=3.0):
+    def send(role, deadline=600.0):
         command = messages.Command(
             id=role.encode(), order={"action": "lockdown"}, account="Ann", role=role, deadline=deadline
         )

@@ -4,7 +4,7 @@ import asyncio
 import shutil
 import signal
 import ssl
-from contextlib import closing
+from contextlib import closing, suppress
 
 import nats
 import pytest
@@ -82,7 +82,8 @@ def test_1_deleting_the_brokers_folder_and_killing_it_lose_nothing(site):
     with site.hub.service() as hub:
         hub.people.revoke(leaver)
     site.add("Newcomer", "makers")
-    shutil.rmtree(site.hub.folder.broker)
+    broker = site.hub.folder.broker  # The broker may write a file in it while it is being deleted.
+    Rig.wait_until(lambda: shutil.rmtree(broker, ignore_errors=True) or not broker.exists())
     site.hub.kill_broker()
     site.workshop.start()
     site.hub.settle()
@@ -105,7 +106,10 @@ def test_2_the_broker_can_neither_read_nor_replay_nor_alter(site, subjects):
         person = store.people.named(subjects[0].name)
         record = store.people.record(person.id)
     carried = b"".join(subject.encode() + data for subject, data in heard)
-    kept = b"".join(path.read_bytes() for path in site.hub.folder.broker.rglob("*") if path.is_file())
+    kept = b""
+    for path in site.hub.folder.broker.rglob("*"):
+        with suppress(FileNotFoundError, IsADirectoryError):  # The broker goes on replacing its files.
+            kept += path.read_bytes()
     assert len(carried) > 2 * len(record) and kept
     for secret in (b"Quist", b"9549657", b"makers", b"workshop", person.id.encode(), record[200:232], *person.digests):
         assert secret not in carried and secret not in kept
