@@ -25,7 +25,7 @@ Say = Callable[[str], None]
 
 # Short waits keep the demo moving, and the search for a poor touch must not run into the lockout.
 SETTINGS: dict[str, dict[str, Any]] = {
-    "door": {"unlock_seconds": 0.2, "face_seconds": 10, "touch_seconds": 1},
+    "door": {"unlock_seconds": 0.2, "face_seconds": 10, "touch_seconds": 4},
     "lockout": {"failures": 100},
     "recognition": {"job_seconds": 100},
 }

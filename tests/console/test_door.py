@@ -18,7 +18,7 @@ from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
 
 SETTINGS = {
-    "door": {"unlock_seconds": 0.2, "face_seconds": 0.5, "touch_seconds": 0.5},
+    "door": {"unlock_seconds": 0.2, "face_seconds": 0.5, "touch_seconds": 4},
     "recognition": {"job_seconds": 100},
     "lockout": {"failures": 100},
 }

@@ -1,5 +1,7 @@
 """Auxiliary traits, PINs and the duress alarm in the console."""
 
+import re
+
 from sim.hardware import Rig
 from sim.simulated_door import SimulatedDoor
 from sim.synthetic.bodies import palm
@@ -9,6 +11,7 @@ from tests.console.test_door import SETTINGS, client_of
 def test_a_trait_that_is_not_enabled_is_not_offered(web):
     person = web.door.people.add("p01")
     page = web.signed_in().get(f"/people/{person.id}").text.lower()
+    page = re.sub(r'(name="(?:csrf|page)" value|data-page|data-csrf)="[^"]*"', "", page)  # A token may spell any word.
     assert "start enrolment" in page and not any(
         word in page for word in ("palm", "iris", "gait", "card for", "new pin")
     )

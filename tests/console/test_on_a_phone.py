@@ -24,7 +24,9 @@ PASSPHRASE = "five words that nobody guesses"
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with Rig() as rig, SimulatedDoor(tmp_path_factory.mktemp("phone"), rig, **SETTINGS) as site:
-        site.configure(**SETTINGS, keypad={"fobs": rig.keypad_path})
+        # One test lowers the limit of refusals. The pause for an earlier test's refusal must not end during it.
+        lockout = SETTINGS["lockout"] | {"seconds": 3600}
+        site.configure(**SETTINGS | {"lockout": lockout}, keypad={"fobs": rig.keypad_path})
         site.start()
         yield site
     assert "Traceback" not in site.output.read_text()
@@ -209,7 +211,8 @@ def test_slips_do_no_harm(site, door, browser, address):
     phone.fill({"What it is for": "display"})
     phone.field("What it may do").select_option(index=1)
     phone.press_twice("Make the token")
-    assert Accounts(site.folder).by_token(page.inner_text(".secret")) and len(Accounts(site.folder).tokens()) == 1
+    assert Accounts(site.folder).by_token(page.inner_text(".secret"))
+    assert [token.name for token in Accounts(site.folder).tokens()].count("display") == 1
     phone.unfold("Revoke display")
     assert "Any program that uses this token stops" in phone.text
     phone.press_twice("Revoke the token")

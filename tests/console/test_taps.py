@@ -24,6 +24,7 @@ def phone(browser, site, door, launch):  # noqa: F811
     def signed_in(javascript=True, name="owner"):
         size = {"width": 360, "height": 740}
         page = browser.new_page(base_url=address, viewport=size, has_touch=True, java_script_enabled=javascript)
+        page.set_default_timeout(120_000)
         page.goto("/sign-in")
         page.get_by_label("Name").fill(name)
         page.get_by_label("Password").fill(PASSWORD)

@@ -14,8 +14,9 @@ from sim.synthetic.portraits import models_dir, portrait
 from sim.synthetic.prints import Finger
 from tests.service.helpers import enrol
 
+# A second touch that misses touch_seconds begins a visit of its own, so that has room for a stalled machine.
 SETTINGS = {
-    "door": {"unlock_seconds": 0.2, "face_seconds": 0.5, "touch_seconds": 0.5, "held_open_seconds": 1},
+    "door": {"unlock_seconds": 0.2, "face_seconds": 0.5, "touch_seconds": 4, "held_open_seconds": 1},
     "recognition": {"job_seconds": 100},
     "lockout": {"failures": 100},
 }

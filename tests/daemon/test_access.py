@@ -189,6 +189,6 @@ def test_the_buzzer_goes_on_saying_wait_until_there_is_an_answer(site, resident)
     os.kill(worker, signal.SIGSTOP)
     site.touch(resident.touch())
     site.rig.wait_until(lambda: sum(on for _, on in site.rig.history(Output.BUZZER)) >= 2, what="a second tick")
-    assert site.rig.cue is Cue.WAIT
+    site.rig.wait_until(lambda: site.rig.cue is Cue.WAIT)
     os.kill(worker, signal.SIGKILL)
     site.rig.wait_until(lambda: Cue.FAULT in site.rig.sensor.cues)

@@ -33,8 +33,9 @@ def leave(rig):
 
 def full(site, code):
     rig, filler = site.rig, site.folder.root / "filler"
-    site.start(wait=False)
-    rig.wait_until(lambda: site.status()["running"] and rig.keyboard.grabbed)
+    site.start()
+    # A write that overlapped the filling would free its journal's pages afterwards.
+    rig.wait_until(lambda: site.events("ready") and rig.keyboard.grabbed)
     assert site.command("hold-open", 60).returncode == 0
     rig.wait_until(lambda: rig.unlocked)
     with pytest.raises(OSError, check=lambda error: error.errno == errno.ENOSPC):

@@ -5,6 +5,7 @@ import signal
 import sqlite3
 import stat
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -14,6 +15,7 @@ from PIL import Image
 
 from device.errors import DoorvaultError
 from device.store.store import Store
+from device.store.timekeeper import KEEP_SECONDS
 from firmware_bridge.base import Cue, Input, Output
 from sim.demo import tour
 from sim.demo.cast import Visitor
@@ -43,7 +45,7 @@ def traces(blobs, disk):
 
 
 def test_the_owner_gets_in_and_a_stranger_and_a_photo_do_not(make_site, resident, stranger):
-    site = make_site(faces=True, door={"face_seconds": 30})
+    site = make_site(faces=True, door={"face_seconds": 30, "unlock_seconds": 4})
     site.start()
     rig = site.rig
     for face in (portrait(1, 0), portrait(0, 5)):
@@ -58,7 +60,7 @@ def test_the_owner_gets_in_and_a_stranger_and_a_photo_do_not(make_site, resident
     assert event["traits"][0] == "finger" and event["path"] and event["steps"][-1]["result"] == "accept"
     rig.wait_until(lambda: rig.unlocks == 1 and not rig.unlocked)
     (released, _), (locked, _) = rig.lock_history[1:]
-    assert locked - released > 0.1
+    assert locked - released > 1
     rig.wait_until(lambda: Cue.GRANTED in rig.sensor.cues and len(rig.history(Output.BUZZER)) > 1)
 
 
@@ -95,7 +97,10 @@ def test_nothing_readable_reaches_the_disk_and_revoking_erases_at_once(site, res
     assert neighbour.enter(site)["kind"] == "granted"
 
 
-def test_enrolling_takes_effect_at_once_and_replay_sees_it_without_changing_anything(site, stranger, tmp_path):
+def test_enrolling_takes_effect_at_once_and_replay_sees_it_without_changing_anything(make_site, stranger, tmp_path):
+    site = make_site()
+    site.rig.clocks.set(time.time() // KEEP_SECONDS * KEEP_SECONDS)  # The daemon stores the time as each period begins.
+    site.start()
     stranger.enrol(site)
     assert stranger.enter(site)["person"] == stranger.name
     for name in "ab":
@@ -177,7 +182,7 @@ def test_a_damaged_record_locks_out_nobody_else(make_site, resident, neighbour):
     assert "records" in site.status()["alarms"]
     resident.enrol(site, replace=True)
     assert resident.enter(site)["kind"] == "granted"
-    assert site.status()["alarms"] == {}
+    site.rig.wait_until(lambda: site.status()["alarms"] == {}, what="the alarm to clear")
 
 
 def guide(site, name, person, *flags):

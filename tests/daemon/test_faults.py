@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from device.access.door import CAUSES
 from firmware_bridge.base import Input
 from sim.hardware import Rig
 
@@ -167,7 +168,11 @@ def test_the_contacts_raise_and_clear_their_alarms(site):
     site.rig.set(Input.FIRE, True)
     site.rig.wait_until(lambda: site.rig.unlocked)
     site.rig.set(Input.FIRE, False)
-    site.rig.wait_until(lambda: not site.rig.unlocked and len(site.events("alarm-cleared")) == 4)
+
+    def cleared():
+        return sorted(event["alarm"] for event in site.events("alarm-cleared") if event["alarm"] in CAUSES)
+
+    site.rig.wait_until(lambda: not site.rig.unlocked and cleared() == ["fire", "forced-open", "held-open", "tamper"])
 
 
 @pytest.mark.parametrize("active_low", [False, True])
@@ -183,7 +188,8 @@ def test_sigterm_relocks_and_so_does_a_restart_after_sigkill(make_site, active_l
         status = site.process.wait()
     assert status == 0
     assert [released for _, released in site.rig.lock_history] == [False, True, False, True, False]
-    assert site.command("log", "--last", 1).stdout.split()[-1] == "stopped"
+    # The worker may become ready, and that be logged, while the daemon stops.
+    assert site.command("log", "--kind", "started", "--kind", "stopped", "--last", 1).stdout.split()[-1] == "stopped"
 
 
 def test_the_processes_are_as_systemd_and_the_threat_model_need(make_site):

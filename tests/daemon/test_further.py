@@ -20,7 +20,10 @@ BODIES = {"gait": gait, "activity": activity}
 
 def test_someone_without_a_usable_finger_enrols_a_palm_and_comes_in_by_it(make_site, resident, tmp_path):
     site = make_site(
-        camera={"width": 480, "height": 360}, lockout={"failures": 2, "seconds": 3600}, **{"traits.palm": {}}
+        door={"face_seconds": 4},
+        camera={"width": 480, "height": 360},
+        lockout={"failures": 2, "seconds": 3600},
+        **{"traits.palm": {}},
     )
     site.start()
     with site.service(write=True) as door:

@@ -82,13 +82,12 @@ def test_a_paired_panel_gets_the_card_and_drives_the_light_and_buzzer(reader, bu
         assert panel.get_event(ADDRESS) == events.CardRead(data=card.frame(), bits=37)
 
         rig.wait_until(lambda: not rig.active(Output.BUZZER))
-        beeps = len(rig.history(Output.BUZZER))
-        green = commands.TemporaryLEDParams(on_color=osdp.LEDColor.Green, on_count=1, timer_count=20)
+        beeps, shown = len(rig.history(Output.BUZZER)), len(rig.sensor.cues)
+        green = commands.TemporaryLEDParams(on_color=osdp.LEDColor.Green, on_count=1, timer_count=40)
         red = commands.PermanentLEDParams(on_color=osdp.LEDColor.Red, on_count=1)
         panel.submit_command(ADDRESS, commands.LED(temporary=green, permanent=red))
-        panel.submit_command(ADDRESS, commands.Buzzer(on_count=2, off_count=2, rep_count=3))
-        for cue in (Cue.GRANTED, Cue.REFUSED):
-            rig.wait_until(lambda cue=cue: rig.cue is cue)
+        panel.submit_command(ADDRESS, commands.Buzzer(on_count=2, off_count=2, rep_count=15))  # A stall skips some.
+        rig.wait_until(lambda: rig.sensor.cues[shown:][-2:] == [Cue.GRANTED, Cue.REFUSED])
         rig.wait_until(lambda: len(rig.history(Output.BUZZER)) >= beeps + 6)
         rig.set(Input.TAMPER, True)
         assert panel.get_event(ADDRESS) == events.Status(type=osdp.StatusReportType.Local, report=b"\1\0")

@@ -43,5 +43,8 @@ def test_dead_fobs_and_stray_keys_do_not_shut_out_a_valid_fob_and_its_number_can
     assert [site.type(key)["kind"] for key in "123456"] == ["refused"] * 4 + ["locked-out"] * 2
     assert site.type(FOB, fob=True)["kind"] == "granted"
     assert [site.type(f"000222222{n}", fob=True)["kind"] for n in range(6)] == ["refused"] * 6
+    shown = len(site.rig.sensor.cues)
     assert site.type(FOB, fob=True)["kind"] == "granted"
-    site.rig.wait_until(lambda: site.rig.cue is Cue.GRANTED and "fob-guessing" in site.status()["alarms"])
+    site.rig.wait_until(
+        lambda: Cue.GRANTED in site.rig.sensor.cues[shown:] and "fob-guessing" in site.status()["alarms"]
+    )

@@ -38,8 +38,9 @@ def test_a_pin_is_typed_before_the_touch_and_a_duress_finger_opens_in_silence(ma
 
     def visit(number, pin, touches):
         claim(site, number, pin)
-        event = site.visit(touches)
-        site.rig.wait_until(lambda: site.rig.cue in (Cue.GRANTED, Cue.REFUSED) and not site.rig.active(Output.BUZZER))
+        shown, event = len(site.rig.sensor.cues), site.visit(touches)
+        site.rig.wait_until(lambda: {Cue.GRANTED, Cue.REFUSED} & set(site.rig.sensor.cues[shown:]), what="the answer")
+        site.rig.wait_until(lambda: not site.rig.active(Output.BUZZER))
         return event
 
     for number, pin, person in [("17", "481517", resident), ("18", "481516", resident), ("17", "481516", stranger)]:
@@ -116,4 +117,4 @@ def test_a_code_typed_at_a_damaged_store_leaves_the_exit_button_working(make_sit
     site.rig.type("123456789")
     site.rig.wait_until(lambda: "could not be logged" in site.output.read_text() or site.process.poll())
     site.rig.press_exit()
-    site.rig.wait_until(lambda: site.rig.unlocks == 1, 10)
+    site.rig.wait_until(lambda: site.rig.unlocks == 1)

@@ -26,8 +26,7 @@ def home(tmp_path_factory):
     Image.fromarray(np.full((200, 200), 90, np.uint8)).save(home / "film.png")
     assert doorvault(home, "init").returncode == 0
     settings = home / "state/settings.toml"
-    text = settings.read_text().replace("# time_zone", "time_zone").replace("touch_seconds = 8", "touch_seconds = 2")
-    settings.write_text(text)
+    settings.write_text(settings.read_text().replace("# time_zone", "time_zone"))
     assert doorvault(home, "enrol", "p01", "--finger", *(home / f"own{take}.png" for take in range(4))).returncode == 0
     return home
 
