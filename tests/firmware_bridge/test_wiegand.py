@@ -17,7 +17,7 @@ def test_a_26_bit_card_worked_by_hand():
     assert bit_string(Card.parse("37:1:1"))[1:36] == f"{1:016b}{1:019b}"
 
 
-@settings(derandomize=True, database=None)
+@settings(derandomize=True, deadline=None, database=None)
 @given(st.sampled_from([26, 34, 37]), st.integers(0, 2**35 - 1))
 def test_the_first_half_is_even_and_the_second_odd(bits, data):
     data %= 2 ** (bits - 2)

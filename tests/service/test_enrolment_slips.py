@@ -54,9 +54,9 @@ class Desk:
         return state
 
 
-@pytest.fixture(scope="module")
-def desk(tmp_path_factory):
-    initialise(folder := Folder(tmp_path_factory.mktemp("desk") / "state"))
+@pytest.fixture
+def desk(tmp_path):
+    initialise(folder := Folder(tmp_path / "state"))
     with closing(Store(folder, writable=True)) as store:
         desk = Desk(store)
         samples = {"finger": [Sample(Finger(1).impression(100 + take)) for take in range(4)]}

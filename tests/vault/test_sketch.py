@@ -14,6 +14,11 @@ from device.vault.sketch_lock import SketchLock
 RANDOM = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def same_draws_whichever_tests_ran_before():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def word_of(length):
     return RANDOM.integers(16, size=length).astype(np.uint8)
 

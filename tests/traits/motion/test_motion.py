@@ -14,7 +14,6 @@ from sim.bench.traits import motion
 from sim.synthetic.bodies import activity
 from tests.traits.generated import DRAW, read, trait
 
-RANDOM = np.random.default_rng(0)
 both = pytest.mark.parametrize("name", ["gait", "activity"])
 
 
@@ -29,7 +28,7 @@ def evidence(name, sample):
 
 
 def held(frame, count):
-    return np.clip(frame + RANDOM.normal(0, 2, (count, *frame.shape)), 0, 255).astype(np.uint8)
+    return np.clip(frame + np.random.default_rng(0).normal(0, 2, (count, *frame.shape)), 0, 255).astype(np.uint8)
 
 
 @both
@@ -65,7 +64,7 @@ def test_a_walk_is_found_in_whatever_seconds_the_camera_kept(change):
 def test_clips_without_a_walk_are_refused():
     frames = DRAW["gait"](0, 4).pixels
     sliding = np.array([np.roll(frames[22], 2 * n, axis=1) for n in range(-15, 15)])
-    noise = RANDOM.integers(0, 256, frames.shape, np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, frames.shape, np.uint8)
     for pixels in (
         frames * 0,
         noise,
@@ -100,7 +99,7 @@ def test_a_reach_is_found_among_stillness_and_lost_tracking():
 
 def test_clips_without_a_reach_are_refused():
     joints = activity.sample(0, 0).pixels
-    noise = RANDOM.normal(0, 0.1, joints.shape).astype(np.float32)
+    noise = np.random.default_rng(0).normal(0, 0.1, joints.shape).astype(np.float32)
     causes = [
         (joints * 0, "nobody"),
         (joints[:1].repeat(40, 0), "not move"),
