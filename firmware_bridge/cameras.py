@@ -52,8 +52,8 @@ def open_webcam(device: str, size: tuple[int, int]) -> Capture:
         # The driver filled its buffers after the last read and then stopped, so they may be hours old.
         if all(video.grab() for _ in range(V4L2_BUFFERS)):
             ok, frame = video.read()
-            if ok:
-                return frame[..., ::-1].astype("uint8")
+            if ok:  # OpenCV 4.11 gives a camera's own BGR frames as a single row of bytes.
+                return frame.reshape(int(video.get(cv2.CAP_PROP_FRAME_HEIGHT)), -1, 3)[..., ::-1].astype("uint8")
         raise HardwareError(f"The webcam {device} has stopped: check its cable")
 
     video = cv2.VideoCapture(device, cv2.CAP_V4L2)

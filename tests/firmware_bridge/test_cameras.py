@@ -125,7 +125,8 @@ def test_a_camera_that_another_program_holds_leaks_nothing_and_is_left_alone_for
 class V4l2:
     """cv2.VideoCapture over a driver that fills its free buffers after each read, and then stops."""
 
-    def __init__(self):
+    def __init__(self, shape=(480, 640, 3)):
+        self.shape = shape
         self.colour = RED
         self.plugged = True
         self.buffers = deque()
@@ -136,6 +137,9 @@ class V4l2:
     def set(self, *_):
         return True
 
+    def get(self, name):
+        return {cv2.CAP_PROP_FRAME_HEIGHT: 480.0}[name]
+
     def grab(self):
         self.grabbed = self.buffers.popleft() if self.buffers else self.colour
         return self.plugged
@@ -143,7 +147,13 @@ class V4l2:
     def read(self):
         ok = self.grab()
         self.buffers.extend([self.colour] * (4 - len(self.buffers)))
-        return ok, np.full((480, 640, 3), self.grabbed[::-1], np.uint8)
+        return ok, np.full((480, 640, 3), self.grabbed[::-1], np.uint8).reshape(self.shape)
+
+
+def test_a_frame_that_opencv_gives_as_one_row_gets_its_shape(monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", lambda *_: V4l2(shape=(1, 480 * 640 * 3)))
+    frame = open_webcam("/dev/video0", (640, 480))()
+    assert frame.shape == (480, 640, 3) and frame[240, 320].tolist() == RED
 
 
 def test_a_webcam_does_not_show_the_last_visitor(monkeypatch):
@@ -163,6 +173,7 @@ class VideoCapture:
     def __init__(self, path, _): self.path = pathlib.Path(path)
     def isOpened(self): return self.path.exists()
     def set(self, *_): return True
+    def get(self, _): return 480.0
     def grab(self): return self.path.exists()
     def read(self): return True, numpy.full((480, 640, 3), list(self.path.read_bytes()[::-1]), numpy.uint8)
 """
