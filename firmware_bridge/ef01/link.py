@@ -18,6 +18,7 @@ REPLY_SECONDS = 1.5  # a ZFM-20 may take 1 s to capture
 PROBE_SECONDS = 0.25
 QUIET_SECONDS = 1.0  # an upload that pauses for this long is over
 READ_SECONDS = 0.05
+WRITE_SECONDS = 10.0  # pyserial also counts any time for which this thread is held up, even if the bytes have gone
 MAX_UPLOAD_BYTES = 400_000  # on the wire; ten times a 256×288 image
 
 OPEN_FAULTS = {
@@ -33,7 +34,9 @@ class Link:
     def __init__(self, port: str) -> None:
         self._port = port
         try:
-            self._serial = serial.Serial(port, FAST_BAUD, timeout=READ_SECONDS, write_timeout=1, exclusive=True)
+            self._serial = serial.Serial(
+                port, FAST_BAUD, timeout=READ_SECONDS, write_timeout=WRITE_SECONDS, exclusive=True
+            )
         except OSError as error:
             fault = OPEN_FAULTS.get(error.errno or 0, "is not a working serial port: correct it in the settings")
             raise HardwareError(f"The fingerprint sensor's port {port} {fault}") from error
