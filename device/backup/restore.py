@@ -161,11 +161,17 @@ def _current(folder: Folder, keys: Keys, warnings: list[str]) -> Ledger | None:
 
 
 def _place_plan(stage: Folder, current: Folder, plan: Plan, keys: Keys, warnings: list[str]) -> None:
+    newer = None
     with suppress(DoorvaultError):  # A plan made since, perhaps with a new passphrase, stays if it is this door's.
         if (newer := Plan.load(current.backup_plan)) is not None:
             keys.unseal(bytes.fromhex(newer.recipient), "backup recipient")
             plan = newer
     if plan != NO_PLAN:
         plan.save(stage.backup_plan)
+        if newer and newer is not plan:
+            warnings.append(
+                f"nightly backups now go to {plan.destination} with this backup's passphrase, as they did on its door; "
+                "`doorvault backup setup` changes that"
+            )
     elif current.backup_plan.exists():
         warnings.append("the nightly backups here were set up under another key; run `doorvault backup setup` again")

@@ -249,6 +249,16 @@ def test_an_unmounted_drive_is_not_written_to_and_ends_in_an_alarm(door, drive):
     assert backup.staleness(door) is None
 
 
+def test_a_restore_says_when_it_replaces_the_plan_for_nightly_backups(door, drive, new, tmp_path):
+    initialise(new)
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    backup.set_up(new, elsewhere, "another passphrase altogether", same_disk=True)
+    said = f"nightly backups now go to {drive} with this backup's passphrase"
+    assert said in " ".join(restore(new, drive, PASSPHRASE, "file", replace=True).warnings)
+    assert Plan.load(new.backup_plan).destination == str(drive)
+    assert said not in " ".join(restore(new, drive, PASSPHRASE, "file", replace=True).warnings)
+
+
 def test_a_bad_set_up_keeps_the_old_plan(door, drive):
     plan = door.backup_plan.read_bytes()
     for place, passphrase, cause in [
