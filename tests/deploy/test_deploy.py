@@ -1,4 +1,4 @@
-"""What can be checked without root. deploy/try-in-chroot.sh runs the installer itself."""
+"""What can be checked without root. The trial in tests/arm runs the installer itself."""
 
 import re
 import shutil
