@@ -52,15 +52,20 @@ def shell(script, folder):
 
 
 class Cards:
-    """`folder` keeps one Debian release's cards. Delete a card's folder to have it made again."""
+    """`folder` keeps one Debian release's cards, until the code that is installed on them changes."""
 
     def __init__(self, suite, folder):
         self.folder, self.share = folder, folder / "share"
         self.share.mkdir(parents=True, exist_ok=True)
         if not (folder / "card.img").exists():
             shell(f'tests/arm/build-debian.sh {suite} "$1"', folder)
-        shell('git ls-files -z --cached | tar -c --null -T - -f "$1/present.tar"', self.share)
         shell(f'git archive {RELEASED} -o "$1/released.tar"', self.share)
+        present = self.share / "present.tar"
+        source = subprocess.check_output(["bash", "-c", ". deploy/install.sh && pack_source"], cwd=REPOSITORY)
+        if not present.exists() or present.read_bytes() != source:
+            for name in ("installed", "commissioned", "released"):
+                shutil.rmtree(folder / name, ignore_errors=True)
+            present.write_bytes(source)
 
     def machine(self, name, card=None):
         """A machine that is switched off, with a copy of a kept card or else a blank one."""
