@@ -171,14 +171,14 @@ def test_after_a_reboot_with_no_network_the_door_lets_people_in(door, cards):
 
 def test_the_timer_makes_a_backup_at_night(door):
     door.command("backup setup /mnt/backups", typed=PASSPHRASE)  # The restore brought the other door's folder.
-    before = door.machine.run("ls /mnt/backups")
+    before = set(door.machine.run("ls /mnt/backups").split())
     no_delay = "/run/systemd/system/doorvault-backup.timer.d/no-delay.conf"
     door.machine.run(f"install -D /dev/stdin {no_delay} && systemctl daemon-reload", "[Timer]\nRandomizedDelaySec=0\n")
     door.machine.run("date --set 'tomorrow 03:29:50'")
     wait_until(lambda: door.unit("doorvault-backup", "ExecMainExitTimestamp"), "the backup to end")
     assert door.unit("doorvault-backup", "Result") == "success"
-    assert door.machine.run("ls /mnt/backups") != before
-    door.command("restore /mnt/backups --check", typed=PASSPHRASE)
+    (made,) = set(door.machine.run("ls /mnt/backups").split()) - before
+    door.command(f"restore /mnt/backups/{made} --check", typed=PASSPHRASE)
 
 
 def test_the_report_for_a_bug_names_nobody(door):
