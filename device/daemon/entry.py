@@ -1,5 +1,6 @@
 """Puts together all that letting people in needs."""
 
+import math
 import os
 import queue
 import threading
@@ -118,7 +119,7 @@ class EntrySystem:
             door_open=self._door.contacts.door_open,
             asking=asking.name.lower() if asking else None,
             enrolling=self.sensors.reserved,
-            lockout_seconds=round(self._admission.lockouts.wait(), 1),
+            lockout_seconds=math.ceil(10 * self._admission.lockouts.wait()) / 10,  # 0 only once it has ended
             alarms=self._events.alarms,
             idle=idle | ({"reader": self.sensors.reader_unused} if self.sensors.reader_unused else {}),
             traits=self.sensors.sources.auxiliary,
