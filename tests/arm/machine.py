@@ -6,12 +6,14 @@ import socket
 import subprocess
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from sim.hardware import Rig
 from sim.hardware.models import LARGE_WINDOW
 from sim.hardware.sensor import VirtualSensor
+from tests.ports import reserved_port
 
 GPIO_CHIP = "9030000.pl061"
 LOCK_LINE = 0
@@ -69,12 +71,12 @@ class Machine:
 
     def __init__(self, debian, home, share):
         self.debian, self.home, self.share = debian, home, share
-        self._sockets = tempfile.TemporaryDirectory(prefix="arm-")  # A socket's path must be short.
-        self._run = Path(self._sockets.name)
+        self._held = ExitStack()
+        # A socket's path must be short, so the sockets are not in `home`.
+        self._run = Path(self._held.enter_context(tempfile.TemporaryDirectory(prefix="arm-")))
         self.sensor = VirtualSensor(self._run / "sensor", LARGE_WINDOW)
         self._processes, self._channels = [], []
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.console_port = free.getsockname()[1]
+        self.console_port = self._held.enter_context(reserved_port())
 
     def __enter__(self):
         return self
@@ -82,7 +84,7 @@ class Machine:
     def __exit__(self, *_):
         self.cut_power()
         self.sensor.unplug()
-        self._sockets.cleanup()
+        self._held.close()
 
     def boot(self, network="console", sensor=True, kernel_options=""):
         """`network` is "open" for downloads, "console" to admit only the host to the console, or None for no card."""
@@ -176,6 +178,9 @@ class Machine:
         result = self.attempt(script, typed, timeout)
         assert result.status == 0, f"{script}\n{result.out}{result.err}"
         return result.out.strip()
+
+    def save_journal(self):
+        (self.home / "journal.txt").write_text(self.run("journalctl --no-pager"))
 
     def mount_share(self):
         self.run("mountpoint -q /share || mount --mkdir -t 9p -o ro,msize=512000 share /share")

@@ -21,7 +21,7 @@ def door(cards):
         machine.mount_share()
         (door := Door(machine)).wait_until_ready()
         yield door
-        (machine.home / "journal.txt").write_text(machine.run("journalctl --no-pager"))
+        machine.save_journal()
 
 
 @pytest.fixture(scope="module")

@@ -59,7 +59,7 @@ def door(cards):
         (door := OldDoor(machine)).wait_until_ready()
         door.enrol(Person("resident", 1, cards.share), Person("away", 2, cards.share))
         yield door
-        (machine.home / "journal.txt").write_text(machine.run("journalctl --no-pager"))
+        machine.save_journal()
 
 
 def test_an_upgrade_whose_worker_cannot_start_is_rolled_back(door):
