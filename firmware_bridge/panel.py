@@ -23,6 +23,7 @@ DELIVERY_SECONDS = 2.0
 """A card that the panel has not taken by then is dropped, or it would open the door after its owner had gone."""
 TICK_SECONDS, RETRY_SECONDS = 0.05, 1.0
 REFRESH_SECONDS = 0.02
+WRITE_SECONDS = 10.0  # pyserial also counts any time for which this thread is held up, even if the bytes have gone
 SHORTEST_PACKET = 7  # bytes
 COUNT_SECONDS = 0.1  # OSDP's unit of time
 UNUSABLE_KEYS = (bytes(16), bytes(range(0x30, 0x40)))  # the second is the standard's published default
@@ -78,6 +79,10 @@ class _Wire(osdp.Channel):
         except Exception:  # pyserial lets termios.error through, besides its own
             self.broken = True
             return None
+
+
+def open_port(port: str, baud: int) -> serial.Serial:
+    return serial.Serial(port, baud, timeout=0, write_timeout=WRITE_SECONDS)
 
 
 def drain(device: osdp.PeripheralDevice, wire: _Wire) -> None:
@@ -181,10 +186,7 @@ class PanelLink:
 
     def run(self) -> None:
         while True:
-            with (
-                suppress(OSError, ValueError),
-                serial.Serial(self._port, self._baud, timeout=0, write_timeout=1) as port,
-            ):
+            with suppress(OSError, ValueError), open_port(self._port, self._baud) as port:
                 wire = _Wire(port)
                 while not wire.broken:
                     self._stale.clear()

@@ -2,11 +2,13 @@
 
 import binascii
 import io
+import os
 
 import osdp
 import pytest
+from serial.serialutil import Timeout
 
-from firmware_bridge.panel import _Wire, drain
+from firmware_bridge.panel import _Wire, drain, open_port
 
 ADDRESS, POLL, ACK, REPLY = 7, 0x60, 0x40, 0x80
 
@@ -37,3 +39,13 @@ def test_a_poll_behind_other_readers_packets_is_answered_in_one_refresh(rounds, 
     info = osdp.PDInfo(ADDRESS, wire, bytes(range(1, 17)))
     drain(osdp.PeripheralDevice(info, osdp.PDCapabilities([]), osdp.LogLevel.Emergency), wire)
     assert port.sent.removeprefix(b"\xff") == packet(ADDRESS | REPLY, ACK, b"")
+
+
+def test_a_pause_of_the_process_during_a_write_is_not_a_broken_port(monkeypatch):
+    master, slave = os.openpty()
+    with open_port(os.ttyname(slave), 9600) as port:
+        wire, times = _Wire(port), iter([0.0])
+        monkeypatch.setattr(Timeout, "TIME", lambda _: next(times, 5.0))
+        assert (wire.write(b"reply"), wire.broken) == (5, False)
+        assert os.read(master, 9) == b"reply"
+    os.close(master), os.close(slave)
