@@ -341,6 +341,11 @@ end_with_setup() {
     fi
 }
 
+# A plain sync would also wait for a network share that hangs. boot.sh syncs the boot files as it writes them.
+sync_installed() {
+    sync -f $HOME_DIR $STATE "$(dirname $SAVED)" $CACHE $UNIT_DIR $RULES $WRAPPER /etc/passwd
+}
+
 install_or_upgrade() {
     local numpy is_blank=true
     [ ! -f $STATE/doorvault.db ] || is_blank=false
@@ -368,7 +373,7 @@ install_or_upgrade() {
     find $HOME_DIR/releases -mindepth 1 -maxdepth 1 ! -path "$release" -exec rm -rf {} +
     configure_boot
     systemctl --quiet enable "${ENABLED[@]}"
-    sync
+    sync_installed
     ! $is_blank || make_backup_folder
     end_with_setup $is_blank
 }

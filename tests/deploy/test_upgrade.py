@@ -1,6 +1,7 @@
 """The order of the installer's steps. Its functions run in a scratch folder, with stand-ins for systemd and root."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -72,6 +73,16 @@ def test_a_release_that_cannot_read_the_settings_stops_nothing(upgrade, tmp_path
     done, steps, current = upgrade()
     assert done.returncode and "no such setting" in done.stderr and current == "old"
     assert not any(step.startswith("stop") for step in steps)
+
+
+def test_the_installer_syncs_only_file_systems_that_it_names(upgrade, tmp_path):
+    """A plain `sync` would wait for a hung network share."""
+    assert not re.search(r"^[^#\n]*\bsync *($|[;&|])", (ROOT / "deploy/install.sh").read_text(), re.MULTILINE)
+    recording = 'HOME_DIR=$PWD/new; sync() { ls -d "${@:2}" && record "$@"; }'
+    done, steps, _ = upgrade(f"{recording}; door() {{ sync_installed; }}")
+    option, *synced = steps[-1].split()
+    assert (done.returncode, option) == (0, "-f"), done.stderr
+    assert {str(tmp_path / name) for name in ("", "new", "state", "cache", "units", "rules", "wrapper")} <= set(synced)
 
 
 @pytest.mark.parametrize("fault", ["sync() { false; }", "door() { echo migrated >$STATE/doorvault.db; false; }"])
