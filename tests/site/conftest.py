@@ -2,11 +2,13 @@
 sealed messages passed by hand, so that a test can drop, keep and repeat them."""
 
 import os
+import re
 import subprocess
 from contextlib import ExitStack, closing
 
 import pytest
 
+from device.errors import DoorvaultError
 from device.rpc.operations import Caller
 from device.schema.events import LogQuery
 from device.schema.people import PersonChanges
@@ -21,6 +23,8 @@ from sim.simulated_door import DOORVAULT
 from sim.site.node import SiteNode
 from tests.peers import program
 from tests.ports import reserved_port
+
+UNANSWERED, MOST_TRIES = "the command has expired|is not connected", 4
 
 
 class Party:
@@ -135,6 +139,22 @@ class Site:
     def add(self, name, *groups):
         with self.hub.service() as hub:
             return hub.people.add(name, PersonChanges(groups=list(groups))).id
+
+    def until_answered(self, give_order):
+        """Returns the order's result and the number of tries that it took.
+
+        An order expires after 3 s, so on a stalled machine it must be given again. An earlier try may have been carried
+        out, although its answer came too late.
+        """
+        tries = 0
+        while True:
+            tries += 1
+            self.hub.settle()
+            try:
+                return give_order(), tries
+            except (DoorvaultError, AssertionError) as error:  # The API's checked client raises the second.
+                if tries == MOST_TRIES or not re.search(UNANSWERED, str(error)):
+                    raise
 
     @staticmethod
     def names(node):

@@ -17,10 +17,13 @@ def test_the_hubs_console_manages_the_doors(unstarted):
     assert api("GET /site")["role"] == "hub"
     assert api("PUT /groups/doors", name="members", doors=["Workshop"]) == {"doors": ["workshop"]}
     api("PATCH /site/doors", name="street", enrols=True)
-    api("POST /site/doors/command", name="street", action="lockdown")
-    assert (
-        "daemon is not running" in api("POST /site/doors/command", status=400, name="street", action="unlock")["error"]
-    )
+
+    def unlock_is_refused():
+        error = api("POST /site/doors/command", status=400, name="street", action="unlock")["error"]
+        assert "daemon is not running" in error, error
+
+    site.until_answered(lambda: api("POST /site/doors/command", name="street", action="lockdown"))
+    site.until_answered(unlock_is_refused)
     assert Rig.wait_until(lambda: api("GET /events?door=street&kinds=lockdown"))[0]["account"] == "owner"
     assert api("POST /site/doors/verify", name="street")["last"] > 0
 

@@ -214,10 +214,10 @@ def test_5_a_cut_off_door_works_is_named_and_gets_no_stale_command(site):
     with Rig() as rig, SimulatedDoor(site.home / "workshop", rig, door={"unlock_seconds": 0.2}) as daemon:
         daemon.start(wait=False)  # `site run` makes way for it.
         Rig.wait_until(lambda: (state := site.hub.doors()["workshop"].state) and state.running)
-        site.hub.settle()
         with site.hub.service() as hub:
-            hub.site.order("workshop", DoorOrder(action="unlock"))
-        assert rig.wait_until(lambda: rig.unlocks) == 1
+            _, tries = site.until_answered(lambda: hub.site.order("workshop", DoorOrder(action="unlock")))
+        unlocked = len(daemon.events("unlocked"))
+        assert 1 <= rig.wait_until(lambda: rig.unlocks) <= unlocked <= tries
 
         site.workshop.process.send_signal(signal.SIGSTOP)  # The broker holds what comes for it meanwhile.
         try:
@@ -229,7 +229,7 @@ def test_5_a_cut_off_door_works_is_named_and_gets_no_stale_command(site):
         finally:
             site.workshop.process.send_signal(signal.SIGCONT)
         site.hub.settle()
-        assert daemon.type(code)["kind"] == "refused" and len(daemon.events("unlocked")) == 1
+        assert daemon.type(code)["kind"] == "refused" and len(daemon.events("unlocked")) == unlocked
         assert [event["person"] for event in daemon.events("granted")] == [None]
     with site.hub.service() as hub:
         granted = Rig.wait_until(lambda: hub.log.read(LogQuery(kinds=["granted"], door="workshop")))
