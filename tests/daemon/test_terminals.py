@@ -132,11 +132,17 @@ def pam(make_site, tmp_path):
 
 
 def touching(site, person, action):
-    """Touches again and again while the sensor is taken from the door, until the action ends."""
+    """Touches once each time that the ring asks, until the action ends.
+
+    A stalled daemon leaves the ring asking after it has its touch. A further touch would then be a visit to the door.
+    """
+    cues = site.rig.sensor.cues
+    answered = cues.count(Cue.TOUCH_AGAIN)
     with ThreadPoolExecutor(1) as pool:
         doing = pool.submit(action)
         while not wait([doing], 0.3).done:
-            if site.status()["enrolling"] and site.rig.cue is Cue.TOUCH_AGAIN:
+            if (asked := cues.count(Cue.TOUCH_AGAIN)) > answered and site.status()["enrolling"]:
+                answered = asked
                 site.rig.touch(person.touch())
                 site.rig.wait_until(lambda: doing.done() or site.rig.sensor.uploaded == 1)
                 site.rig.lift()
