@@ -25,7 +25,7 @@ VISIT_SECONDS, COMMAND_SECONDS, POLL_SECONDS = 180, 300, 0.03
 
 
 class Player:
-    """Has one method for each action of a script. `tell` receives what the script's commands print."""
+    """Has one method for each action of a script. `tell` receives remarks, and what the commands print."""
 
     def __init__(self, door: SimulatedDoor, folder: Path, tell: Callable[[str], None]) -> None:
         self._door, self._rig, self._folder, self._tell = door, door.rig, folder, tell
@@ -70,9 +70,7 @@ class Player:
 
     def code(self, digits: str) -> None:
         if not (digits := digits or self._issued_code):
-            raise DoorvaultError(
-                "an empty code stands for the one that `run code` or `run visitor` issued, and none was"
-            )
+            raise DoorvaultError("there is no code to type; give its digits, or issue one first with `run,code NAME`")
         self._rig.type(digits)
         may_be_member_number = len(digits) < SHORTEST_CODE  # Typing one of those is not logged.
         self._await_event(IDLE_SECONDS if may_be_member_number else HOLD_SECONDS, *VISIT_KINDS, Kind.PIN_TYPED)
@@ -101,6 +99,8 @@ class Player:
         time.sleep(REVIEW_SECONDS + SETTLE_SECONDS)
 
     def run(self, command: Command) -> None:
+        if issues_code := command.words[0] in ("code", "visitor", "fob-pin"):
+            self._issued_code = ""  # If it fails, the next step must not type the code of whoever came before.
         try:
             done = self._door.command(*command.words, typed=command.typed, cwd=self._folder, timeout=COMMAND_SECONDS)
         except subprocess.TimeoutExpired:
@@ -109,7 +109,7 @@ class Player:
             self._tell(line)
         if done.returncode:
             raise DoorvaultError(f"the command failed, with the exit status {done.returncode}")
-        if command.words[0] in ("code", "visitor", "fob-pin"):
+        if issues_code:
             self._issued_code = done.stdout.strip()
         time.sleep(SETTLE_SECONDS)
 
@@ -126,6 +126,7 @@ class Player:
             elif self._door.events(*VISIT_KINDS, after=self._mark) or time.monotonic() > idle_from:
                 return
             time.sleep(POLL_SECONDS)
+        self._tell("the door asks for another touch, which would belong to the same visit")
 
     def _await_event(self, seconds: float, *kinds: str) -> None:
         with suppress(TimeoutError):

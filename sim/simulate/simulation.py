@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -20,7 +21,7 @@ from sim.hardware import LARGE_WINDOW, Rig
 from sim.hardware.models import MODELS, Model
 from sim.simulate.player import Player
 from sim.simulate.script import LARGEST_SENSOR, Step, read_script
-from sim.simulated_door import SimulatedDoor
+from sim.simulated_door import VISIT_KINDS, SimulatedDoor
 
 KEPT_SECTIONS = ("recognition", "door", "lockout", "log")
 """The settings that are rules. The others describe wiring, which the simulator supplies."""
@@ -29,7 +30,10 @@ KEPT_SECTIONS = ("recognition", "door", "lockout", "log")
 def simulate(
     state: Folder, script: Path, sensor: str | None, dpi: float | None, tell: Callable[[str], None]
 ) -> Iterator[Event]:
-    """Yields the new events as they come. If any step failed, it raises DoorvaultError after the last one."""
+    """Yields the new events as they come. If any step failed, it raises DoorvaultError after the last one.
+
+    `tell` receives a line for each visit and each failed step, and what the script's commands print.
+    """
     state.require()
     zone = read_settings(state.settings).door.time_zone
     steps, failures = read_script(script, ZoneInfo(zone) if zone else None, dpi), []
@@ -45,11 +49,21 @@ def simulate(
                     player.play(step) if step else player.finish()
                 except (DoorvaultError, TimeoutError) as error:
                     failures.append(f"line {step.line}: {error}" if step else str(error))
+                    tell(failures[-1])
                 while events := door.events(after=seen):
-                    yield from map(Event.model_validate, events)
+                    for event in map(Event.model_validate, events):
+                        if event.kind in VISIT_KINDS:
+                            tell(_in_words(event))
+                        yield event
                     seen = events[-1]["seq"]
     if failures:
-        raise DoorvaultError(f"{script}, {failures[0]}")
+        more = f"; {len(failures)} steps failed in all" if len(failures) > 1 else ""
+        raise DoorvaultError(f"{script}, {failures[0]}{more}")
+
+
+def _in_words(visit: Event) -> str:
+    parts = (f"{datetime.fromisoformat(visit.time):%a %Y-%m-%d %H:%M}", visit.kind, visit.person, visit.reason)
+    return "  ".join(filter(None, parts))
 
 
 def _model(name: str | None, steps: Sequence[Step]) -> Model:
