@@ -4,15 +4,16 @@ import fcntl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from pydantic import Field
 
-from device.errors import DoorvaultError
 from device.files import write_private
 from device.schema.alerts import Subject
 from device.schema.message import Stored
 from device.store.folder import Folder
+from device.store.keys.derived import Damaged
+from device.store.versioned import read_versioned
 
 VERSION = 1
 
@@ -59,9 +60,6 @@ class Progress(Versioned):
     failure: str | None = None
 
 
-Contents = TypeVar("Contents", bound=Versioned)
-
-
 class AlertFiles:
     """Reads and writes the alerts' files. Commands write the settings, and the links process writes the progress."""
 
@@ -74,10 +72,8 @@ class AlertFiles:
         return self._settings.exists()
 
     def settings(self) -> AlertSettings:
-        try:
-            return _read(self._settings, AlertSettings) or AlertSettings()
-        except ValueError:
-            raise DoorvaultError(f"{self._settings} is damaged; delete it and add the alerts again") from None
+        remedy = f"delete it from {self._home} and add the alerts again"
+        return read_versioned(self._settings, AlertSettings, VERSION, remedy) or AlertSettings()
 
     @contextmanager
     def changing(self) -> Iterator[AlertSettings]:
@@ -92,8 +88,8 @@ class AlertFiles:
     def progress(self, destination: Destination) -> Progress:
         """If the file is damaged, the destination starts over: a repeated alert is better than a lost one."""
         try:
-            saved = _read(self._progress(destination), Progress)
-        except ValueError:
+            saved = read_versioned(self._progress(destination), Progress, VERSION, "starting over")
+        except Damaged:
             saved = None
         fresh = Progress(since=destination.since, place=destination.since)
         return saved if saved and saved.since == destination.since else fresh
@@ -125,14 +121,3 @@ class AlertFiles:
     def _lock_file(self, name: str) -> BinaryIO:
         self._home.mkdir(mode=0o700, exist_ok=True)
         return (self._home / f"{name}.lock").open("ab")
-
-
-def _read(path: Path, kind: type[Contents]) -> Contents | None:
-    """None if there is no file. Raises ValueError if it is damaged."""
-    try:
-        text = path.read_bytes()
-    except FileNotFoundError:
-        return None
-    if Versioned.model_validate_json(text).version > VERSION:
-        raise DoorvaultError(f"{path} was written by a newer doorvault; upgrade doorvault")
-    return kind.model_validate_json(text)

@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Annotated
 
-from device.errors import DoorvaultError
+from pydantic import Field
+
 from device.files import write_private
+from device.store.versioned import read_versioned
 
 VERSION = 1
 
@@ -16,12 +19,12 @@ VERSION = 1
 class Plan:
     """Where the scheduled backups go, and how many are kept."""
 
-    destination: str
-    keep: int
+    destination: Annotated[str, Field(pattern="^/")]
+    keep: Annotated[int, Field(ge=1)]
     same_disk: bool
-    recipient: str
+    recipient: Annotated[str, Field(pattern="^([0-9a-fA-F]{2})*$")]
     """In hex, sealed under the device key, so that whoever edits the card cannot redirect backups to their own key."""
-    last: float
+    last: Annotated[float, Field(ge=0)]
     """When a backup last succeeded."""
     failure: str | None = None
 
@@ -30,19 +33,7 @@ class Plan:
 
     @classmethod
     def load(cls, path: Path) -> Plan | None:
-        try:
-            fields = json.loads(path.read_bytes())
-            if fields.pop("version") > VERSION:
-                raise DoorvaultError(f"{path} was written by a newer doorvault; upgrade doorvault")
-            plan = cls(**fields)
-            if plan.keep >= 1 and plan.last >= 0 and Path(plan.destination).is_absolute():
-                bytes.fromhex(plan.recipient)
-                return plan
-        except FileNotFoundError:
-            return None
-        except (ValueError, TypeError, KeyError, AttributeError):
-            pass
-        raise DoorvaultError(f"{path} is damaged; run `doorvault backup setup` again")
+        return read_versioned(path, cls, VERSION, "run `doorvault backup setup` again")
 
 
 NO_PLAN = Plan("", 0, False, "", 0.0)

@@ -6,7 +6,6 @@ removed account, an old password or a revoked token. Each change is logged first
 
 import fcntl
 import hashlib
-import json
 import secrets
 import threading
 import time
@@ -28,6 +27,7 @@ from device.schema.message import Message, Stored
 from device.schema.tokens import JOBS, Job
 from device.service.service import Service
 from device.store.folder import Folder
+from device.store.versioned import read_versioned
 
 VERSION = 2
 """Written only while a token has a job or a last day. A reader of version 1 would overlook those limits."""
@@ -237,23 +237,13 @@ class Accounts:
             door.log.note(Kind.TOKEN_REVOKED, book.tokens.pop(found[0]).name)
 
     def _read(self) -> AccountsFile:
-        book = self._read_own()
+        remedy = "delete it and run `doorvault admin reset`"
+        book = read_versioned(self._path, AccountsFile, VERSION, remedy) or AccountsFile()
         if self.are_the_hubs:
             book.accounts, book.code = ACCOUNTS.validate_json(self._from_hub.read_bytes()), None
             makers = {key for key, one in book.accounts.items() if one.role == "owner"} | {names.key(COMMAND_LINE)}
             book.tokens = {at: one for at, one in book.tokens.items() if names.key(one.by) in makers}
         return book
-
-    def _read_own(self) -> AccountsFile:
-        try:
-            fields = json.loads(self._path.read_bytes())
-            if fields["version"] > VERSION:
-                raise DoorvaultError(f"{self._path.name} was written by a newer doorvault; upgrade doorvault")
-            return AccountsFile.model_validate(fields)
-        except FileNotFoundError:
-            return AccountsFile()
-        except (ValueError, TypeError, KeyError):
-            raise DoorvaultError(f"{self._path.name} is damaged; delete it and run `doorvault admin reset`") from None
 
     @contextmanager
     def _changing(self, *, tokens_only: bool = False) -> Iterator[AccountsFile]:

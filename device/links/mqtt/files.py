@@ -3,13 +3,30 @@
 import json
 from pathlib import Path
 
+from pydantic import Field
+
 from device.errors import DoorvaultError
-from device.files import read_text, write_private
+from device.files import write_private
+from device.schema.message import Secret
 from device.service.log_follower import Place
 from device.store.folder import Folder
+from device.store.versioned import read_versioned
 
 VERSION = 1
 LONGEST_PASSWORD = 1024
+
+
+class SavedPassword(Secret):
+    """The password for the broker."""
+
+    password: str
+
+
+class SavedPlace(Secret):
+    """The place in the log up to which events have been published."""
+
+    seq: int = Field(ge=0, lt=2**62)
+    time: float | None
 
 
 class Files:
@@ -21,12 +38,8 @@ class Files:
         self._place = self._home / "mqtt-place.json"
 
     def password(self) -> str | None:
-        match _read(self._password):
-            case None:
-                return None
-            case {"password": str(password)}:
-                return password
-        raise DoorvaultError(f"{self._password} is damaged; run `doorvault links password` again")
+        saved = read_versioned(self._password, SavedPassword, VERSION, "run `doorvault links password` again")
+        return saved.password if saved else None
 
     def set_password(self, password: str | None) -> None:
         if password is None:
@@ -37,12 +50,8 @@ class Files:
             raise DoorvaultError(f"the password must be one line of 1 to {LONGEST_PASSWORD} printable characters")
 
     def place(self) -> Place | None:
-        match _read(self._place):
-            case None:
-                return None
-            case {"seq": int(seq), "time": float() | None as at} if 0 <= seq < 1 << 62:
-                return Place(seq, at)
-        raise DoorvaultError(f"{self._place} is damaged")
+        saved = read_versioned(self._place, SavedPlace, VERSION, "it will be written afresh")
+        return Place(saved.seq, saved.time) if saved else None
 
     def set_place(self, place: Place) -> None:
         self._write(self._place, **place._asdict())
@@ -50,19 +59,3 @@ class Files:
     def _write(self, path: Path, **fields: object) -> None:
         self._home.mkdir(mode=0o700, exist_ok=True)
         write_private(path, json.dumps({"version": VERSION, **fields}).encode())
-
-
-def _read(path: Path) -> dict[str, object] | None:
-    """The file's fields: None if there is no file, and empty if it is damaged."""
-    if not path.exists():
-        return None
-    try:
-        document = json.loads(read_text(path, limit_mb=1))
-    except (ValueError, RecursionError):
-        return {}
-    match document:
-        case {"version": int(version)} if version > VERSION:
-            raise DoorvaultError(f"{path} is for a newer doorvault (version {version}); upgrade doorvault")
-        case {"version": 1}:
-            return document
-    return {}

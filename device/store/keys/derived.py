@@ -17,7 +17,7 @@ SEAL_VERSION = b"\x01"
 
 
 class Damaged(DoorvaultError):
-    """Sealed data was altered, moved to another person, or sealed under another key."""
+    """Stored data cannot be read. Sealed data was altered, moved to another person, or sealed under another key."""
 
 
 class Keys:
