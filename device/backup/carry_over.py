@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgpack
-
 from device.backup.carry_rules import restrict_rules, settle_lock
 from device.backup.ledger import GAPS, LEFT_OUT, Ledger
 from device.recognition.record import without
@@ -205,4 +203,4 @@ def _remember_left_out(store: Store, known: Knowledge) -> None:
     standing = {person: parts for person, parts in known.standing.items() if person not in present}
     rules, existing = known.later[-1].rules or {}, {GROUP + group for group in store.rules.read().groups}
     groups = {name: value for name, value in rules.items() if name.startswith(GROUP) and name not in existing}
-    store.database.set_fact(LEFT_OUT, store.keys.seal(msgpack.packb([standing, groups]), LEFT_OUT))
+    store.database.set_fact(LEFT_OUT, store.keys.seal_value([standing, groups], LEFT_OUT))

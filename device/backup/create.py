@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import astuple, replace
 from pathlib import Path
 
-import msgpack
-
 from device.backup import format as backup_file
 from device.backup.dump import dump
 from device.backup.format import Recipient
@@ -38,8 +36,7 @@ def set_up(folder: Folder, destination: Path, passphrase: str, *, keep: int = KE
     if keep < 1:
         raise DoorvaultError("at least one backup must be kept")
     with backup_turn(folder):
-        recipient = msgpack.packb(astuple(Recipient.of(passphrase)))
-        sealed = Keys(load_key(folder.key)).seal(recipient, "backup recipient")
+        sealed = Keys(load_key(folder.key)).seal_value(astuple(Recipient.of(passphrase)), "backup recipient")
         return _write(folder, Plan(str(destination.absolute()), keep, same_disk, sealed.hex(), last=0.0))
 
 
@@ -123,7 +120,7 @@ def check_destination(folder: Folder, plan: Plan) -> None:
 def _write(folder: Folder, plan: Plan) -> Path:
     key = load_key(folder.key)
     keys, destination = Keys(key), Path(plan.destination)
-    recipient = Recipient(*msgpack.unpackb(keys.unseal(bytes.fromhex(plan.recipient), "backup recipient")))
+    recipient = Recipient(*keys.unseal_value(bytes.fromhex(plan.recipient), "backup recipient"))
     door = door_id(keys)
     try:
         check_destination(folder, plan)

@@ -11,8 +11,6 @@ from dataclasses import astuple, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-import msgpack
-
 from device.backup.dump import reading
 from device.store.keys.derived import Damaged, Keys
 from device.store.rulebook import AT_FIRST, LOCKDOWN
@@ -49,11 +47,11 @@ class Ledger:
 
     def seal(self, keys: Keys) -> bytes:
         """Under the device key, which a door keeps for life: any of its backups can read the ledger of any other."""
-        return keys.seal(msgpack.packb(astuple(self)), "backup ledger")
+        return keys.seal_value(astuple(self), "backup ledger")
 
     @classmethod
     def unseal(cls, sealed: bytes, keys: Keys) -> Ledger:
-        return cls(*msgpack.unpackb(keys.unseal(sealed, "backup ledger"))[: len(fields(cls))])
+        return cls(*keys.unseal_value(sealed, "backup ledger")[: len(fields(cls))])
 
 
 def standing_of(profile: dict[str, Any]) -> dict[str, Any]:
@@ -69,16 +67,16 @@ def read_ledger(database: Path, keys: Keys) -> Ledger | None:
             return None
         standing, rules, damaged = dict[str, Any](), dict[str, Any](AT_FIRST), list[str]()
         with suppress(Damaged):
-            standing, groups = msgpack.unpackb(keys.unseal(facts.pop(LEFT_OUT, b""), LEFT_OUT))
+            standing, groups = keys.unseal_value(facts.pop(LEFT_OUT, b""), LEFT_OUT)
             rules |= groups
         for person, sealed in _profiles(sql):
             try:
-                standing[person] = standing_of(msgpack.unpackb(keys.unseal(sealed, f"profile of {person}")))
+                standing[person] = standing_of(keys.unseal_value(sealed, f"profile of {person}"))
             except Damaged:
                 damaged.append(person)
         for name, sealed in sql.execute("SELECT name, value FROM rules").fetchall():
             try:
-                rules[name] = msgpack.unpackb(keys.unseal(sealed, f"rule {name}"))
+                rules[name] = keys.unseal_value(sealed, f"rule {name}")
             except Damaged:
                 rules.pop(name, None)
                 damaged.append(name)

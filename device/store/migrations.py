@@ -10,8 +10,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import msgpack
-
 from device.errors import DoorvaultError
 from device.store.database import Database, Migration
 from device.store.keys.derived import Damaged, Keys
@@ -28,9 +26,9 @@ def reseal_profiles(keys: Keys, database: Database, change: Callable[[str, dict[
         raise DoorvaultError("the device key is not the one that the database was sealed under")
     for person_id, sealed in people:
         with suppress(Damaged):
-            profile = msgpack.unpackb(keys.unseal(sealed, label := f"profile of {person_id}"))
+            profile = keys.unseal_value(sealed, label := f"profile of {person_id}")
             change(person_id, profile)
-            resealed = keys.seal(msgpack.packb(profile), label)
+            resealed = keys.seal_value(profile, label)
             database.run("UPDATE people SET profile = ? WHERE id = ?", (resealed, person_id))
 
 

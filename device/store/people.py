@@ -9,8 +9,6 @@ import time
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-import msgpack
-
 from device import names
 from device.access.fob_numbers import FobNumber, presented_fob
 from device.access.rules import DEFAULT_GROUP
@@ -172,7 +170,7 @@ class People:
         profile = person.model_dump(exclude={"id", "damaged"})
         self._database.run(
             f"INSERT INTO people VALUES (?, {FILLER}, ?) ON CONFLICT (id) DO UPDATE SET profile = excluded.profile",
-            (person.id, self._keys.seal(msgpack.packb(profile), f"profile of {person.id}")),
+            (person.id, self._keys.seal_value(profile, f"profile of {person.id}")),
         )
         self._by_name().setdefault(names.key(person.name), {})[person.id] = person
         self._index_digests(person)
@@ -231,7 +229,7 @@ class People:
 
     def _open(self, person_id: str, sealed: bytes) -> Person:
         try:
-            profile = msgpack.unpackb(self._keys.unseal(sealed, f"profile of {person_id}"))
+            profile = self._keys.unseal_value(sealed, f"profile of {person_id}")
         except Damaged:
             return Person(id=person_id, name=person_id, added=0.0, damaged=True)
         return Person.model_validate(profile | {"id": person_id})

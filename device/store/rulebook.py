@@ -4,8 +4,6 @@ from dataclasses import astuple
 from datetime import datetime, tzinfo
 from typing import Any
 
-import msgpack
-
 from device.access.hours import parse_hours
 from device.access.open_hours import DAY_UNKNOWN, DoorDay, current_day
 from device.access.rules import DEFAULT_GROUP, Group, Hold, Rules
@@ -101,7 +99,8 @@ class Rulebook:
                 self._database.set_fact(LOCKED_THROUGH, current_day(rules.open_hours, rules.holidays or {}, local))
 
     def put(self, name: str, value: object) -> None:
-        self._database.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (name, self._seal(name, value)))
+        sealed = self._keys.seal_value(value, f"rule {name}")
+        self._database.run("INSERT OR REPLACE INTO rules VALUES (?, ?)", (name, sealed))
 
     def drop(self, name: str) -> None:
         self._database.run("DELETE FROM rules WHERE name = ?", (name,))
@@ -122,31 +121,25 @@ class Rulebook:
     def sealed_fact(self, name: str) -> Any:
         """None if it is missing or damaged."""
         try:
-            return self._open(name, self._database.fact(name) or b"")
+            return self._keys.unseal_value(self._database.fact(name) or b"", f"rule {name}")
         except Damaged:
             return None
 
     def set_sealed_fact(self, name: str, value: object) -> None:
-        self._database.set_fact(name, self._seal(name, value))
+        self._database.set_fact(name, self._keys.seal_value(value, f"rule {name}"))
 
     def _values_and_damage(self, condition: str = "", *arguments: str) -> tuple[dict[str, Any], list[str]]:
         values: dict[str, Any] = dict(AT_FIRST)
         damaged = []
         for name, sealed in self._database.run(f"SELECT name, value FROM rules {condition}", arguments):
             try:
-                values[name] = self._open(name, sealed)
+                values[name] = self._keys.unseal_value(sealed, f"rule {name}")
             except Damaged:
                 # A damaged group's ID stands in for its name, so that it can still be given hours or be deleted.
                 shut = [] if name.startswith(DOOR_LISTS) else [name.removeprefix(GROUP), "never"]
                 values[name] = STRICTEST.get(name, shut)
                 damaged.append(name)
         return values, damaged
-
-    def _seal(self, name: str, value: object) -> bytes:
-        return self._keys.seal(msgpack.packb(value), f"rule {name}")
-
-    def _open(self, name: str, sealed: bytes) -> Any:
-        return msgpack.unpackb(self._keys.unseal(sealed, f"rule {name}"))
 
 
 def _doors_of(group_rule: str, values: dict[str, Any]) -> tuple[str, ...]:

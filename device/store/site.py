@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import msgpack
-
 from device import names
 from device.errors import DoorvaultError, NotFound
 from device.schema.message import Stored
@@ -92,7 +90,7 @@ class SiteStore:
 
     def save_identity(self, identity: HubIdentity | Membership) -> None:
         name = HUB if isinstance(identity, HubIdentity) else MEMBERSHIP
-        self._database.set_fact(name, self._seal(identity, name))
+        self._database.set_fact(name, self._keys.seal_value(identity.model_dump(), name))
 
     def drop_membership(self) -> None:
         self._database.run("DELETE FROM facts WHERE name = ?", (MEMBERSHIP,))
@@ -117,7 +115,7 @@ class SiteStore:
     def save_door(self, door: SiteDoor) -> None:
         self._database.run(
             "INSERT INTO site_doors VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET door = excluded.door",
-            (door.id, self._seal(door, f"door {door.id}")),
+            (door.id, self._keys.seal_value(door.model_dump(), f"door {door.id}")),
         )
 
     def awaited_doors(self) -> list[str]:
@@ -141,8 +139,5 @@ class SiteStore:
         rows = self._database.run(query, values)
         return [SiteDoor.model_validate(self._open(sealed, f"door {door_id}")) for door_id, sealed in rows]
 
-    def _seal(self, value: Stored, label: str) -> bytes:
-        return self._keys.seal(msgpack.packb(value.model_dump()), label)
-
     def _open(self, sealed: bytes | None, label: str) -> Any:
-        return msgpack.unpackb(self._keys.unseal(sealed, label)) if sealed else None
+        return self._keys.unseal_value(sealed, label) if sealed else None

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+from typing import Any
 
 import msgpack
 from cryptography.exceptions import InvalidTag
@@ -45,6 +46,13 @@ class Keys:
             return self._cipher.decrypt(nonce, body, version + context.encode())
         except (InvalidTag, ValueError, TypeError):
             raise Damaged(f"the {context} is damaged") from None
+
+    def seal_value(self, value: object, context: str) -> bytes:
+        """Seals anything that msgpack can pack."""
+        return self.seal(msgpack.packb(value), context)
+
+    def unseal_value(self, sealed: bytes, context: str) -> Any:
+        return msgpack.unpackb(self.unseal(sealed, context))
 
     def tag(self, *parts: object) -> bytes:
         return keyed_tag(self.tag_key, *parts)
