@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, disa
 
 from device.errors import DoorvaultError
 from device.links.daemon_client import Trouble, link_service
+from device.schema.alarms import ADVICE
 from device.schema.door import Status
 from device.schema.events import Event, Kind, Topic, kinds_of
 from device.service import log_follower
@@ -20,34 +21,6 @@ BACKLOG = 100_000
 BUCKETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4, 6, 8, 12, 20)
 VISITS, DECIDED = kinds_of(Topic.VISIT), (Kind.GRANTED, Kind.REFUSED)
 OTHER_EVENTS = (*kinds_of(Topic.OPENING), Kind.TERMINAL_DECLINED, Kind.STARTED)
-ALARMS = (
-    "forced-open",
-    "held-open",
-    "tamper",
-    "fire",
-    "duress",
-    "lockdown",
-    "code-guessing",
-    "fob-guessing",
-    "fob-pin-guessing",
-    "finger-guessing",
-)
-FAULTS = (
-    "reader",
-    "reader-covered",
-    "settings",
-    "camera",
-    "keypad",
-    "fob-reader",
-    "wiegand",
-    "panel",
-    "recognition",
-    "records",
-    "store",
-    "rules",
-    "clock",
-    "backup",
-)
 STATES = {
     "ready": "Whether the reader and recognition are working.",
     "unlocked": "Whether the lock is released.",
@@ -70,7 +43,7 @@ class Tally:
         self._events = Counter("events", "Other events in the log, such as exits.", ["kind"], **ours)
         self._alarm = Gauge("alarm", "Whether an alarm or a fault stands.", ["alarm"], **ours)
         self._raised = Counter("alarms_raised", "Alarms and faults raised.", ["alarm"], **ours)
-        self._known = {*ALARMS, *FAULTS}
+        self._known = {*ADVICE, "lockdown"}
         for result in VISITS:
             self._visits.labels(result, "biometric")
         for result in DECIDED:
