@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from cheroot import wsgi
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
+from device.certificates import self_signed_pair
 from device.console.guards import BODY_BYTES, UPLOAD_BYTES
 from device.errors import DoorvaultError
 from device.store.folder import Folder
@@ -87,22 +88,9 @@ def inspect(pem: bytes) -> tuple[list[str], str]:
 
 
 def self_signed(names: Sequence[str]) -> bytes:
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import ec
-
-    own = socket.gethostname().partition(".")[0]
     if wrong := [name for name in names if not re.fullmatch(r"[A-Za-z0-9.-]{1,253}", name)]:
         raise DoorvaultError(f"{wrong[0]} is not a host name")
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "doorvault")])
+    own, now = socket.gethostname().partition(".")[0], datetime.datetime.now(datetime.UTC)
+    hosts = dict.fromkeys([*names, f"{own}.local", own, "localhost"])
     start, end = now - datetime.timedelta(1), now + datetime.timedelta(CERTIFICATE_DAYS - 1)
-    hosts = [x509.DNSName(name) for name in dict.fromkeys([*names, f"{own}.local", own, "localhost"])]
-    certificate = (
-        x509.CertificateBuilder(subject, subject, key.public_key(), x509.random_serial_number(), start, end)
-        .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
-    return certificate.public_bytes(pem) + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain)
+    return b"".join(self_signed_pair("doorvault", hosts, start, end))

@@ -4,6 +4,7 @@ import secrets
 import socket
 import time
 
+from device.certificates import broker_certificate
 from device.errors import DoorvaultError
 from device.rpc.operations import Caller, operation
 from device.schema.events import EventDetail, Kind, VerifiedLog
@@ -17,7 +18,6 @@ from device.service.site.listing import DoorLister
 from device.site.door import joining
 from device.site.door.replica import Replica
 from device.site.hub import doors
-from device.site.hub.certificate import make_certificate
 from device.site.hub.conversation import Conversation
 from device.site.hub.door_log import verify_copy
 from device.site.hub.hub import Hub
@@ -53,7 +53,7 @@ class SiteOperations(ServicePart):
     @operation("administrator")
     def create(self, name: str, listen: str | None, addresses: list[str], authority: str | None = None) -> Broker:
         """The hub runs a broker on `listen`, or else uses the cluster at `addresses`, known by its `authority`."""
-        certificate, server_key = make_certificate() if listen else (authority or "", None)
+        certificate, server_key = broker_certificate() if listen else (authority or "", None)
         broker = _checked(Broker(addresses=addresses, certificate=certificate, listen=listen))
         with self._changing_rules():
             if self._store.site.hub():

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 from typing import Self
 
+from device.certificates import broker_certificate
 from device.links.site.broker import USERS, find_server
-from device.site.hub.certificate import make_certificate
 from sim.site.node import free_port
 
 NODES = 3
@@ -17,7 +17,7 @@ class Cluster:
 
     def __init__(self, home: Path, hub_broker_folder: Path) -> None:
         self._home = home
-        self.certificate, key = make_certificate(host="localhost")
+        self.certificate, key = broker_certificate(host="localhost")
         self._ports = [(free_port(), free_port()) for _ in range(NODES)]
         self.addresses = [f"localhost:{port}" for port, _ in self._ports]
         self.users = hub_broker_folder / USERS
