@@ -12,9 +12,9 @@ from device.command_line import print_json, say, tell
 from device.errors import DoorvaultError
 from device.schema.events import Event, LogQuery
 from device.service import log_follower
-from device.service.log_csv import attendance_lines, csv_lines
 from device.service.log_follower import read_events
 from device.service.service import Service
+from device.service.spreadsheet_csv import attendance_lines, csv_lines
 
 FOLLOW_SECONDS = 0.5
 

@@ -17,7 +17,7 @@ from device.schema.enrolment import EnrolmentRequest
 from device.schema.people import PersonChanges, PersonInfo, SavedPerson
 from device.schema.samples import DURESS, FINGER, PROOF, SECOND_FINGER
 from device.service.enrolment.traits import TRAITS
-from device.service.people_csv import people_lines, ways_in
+from device.service.spreadsheet_csv import people_lines, ways_in
 from device.settings import read_settings
 
 OTHER_WAYS = "or go without biometrics: `doorvault add NAME`, then `doorvault fob NAME` or `doorvault code NAME`"

@@ -17,7 +17,6 @@ from device.console import (
     fob_api,
     guards,
     hours_grid,
-    open_hours_api,  # noqa: F401 (Importing it declares its operations.)
     operation,
     pages,
     people_api,

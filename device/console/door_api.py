@@ -21,6 +21,12 @@ class OpenHours(Message):
     hours: str
 
 
+class Keyholders(Message):
+    """The groups whose members start the open hours. Null if the clock starts them."""
+
+    keyholders: list[str] | None
+
+
 class Filters(Fields):
     """Which events are wanted."""
 
@@ -88,6 +94,18 @@ def set_open_hours(hours: str, seen: Seen = None) -> OpenHours:
     seen = {"open_hours": earlier} if earlier else None
     note_changes(seen, lambda: door().lock.mode().as_json())
     return OpenHours(hours=door().rules.set_open_hours(hours, seen))
+
+
+@operation("PUT /door/keyholders", "owner", "The keyholders are saved.")
+def set_keyholders(keyholders: Annotated[list[str], Field(max_length=200)], seen: Seen = None) -> Keyholders:
+    """Set the groups whose first member to come in starts the open hours. With none, the clock starts them."""
+    return Keyholders(keyholders=door().rules.set_keyholders(keyholders, seen))
+
+
+@operation("POST /door/lock-now", "enroller", "Locked for the rest of today. People still come in as usual.")
+def lock_now() -> None:
+    """End any hold, and the open hours for the rest of today."""
+    door().lock.lock_now()
 
 
 @operation("GET /groups", "viewer")

@@ -10,8 +10,7 @@ from device.console.guards import allow
 from device.console.operation import operation
 from device.console.people_api import PeopleFilters
 from device.schema.events import Kind
-from device.service.log_csv import attendance_lines
-from device.service.people_csv import people_lines
+from device.service.spreadsheet_csv import attendance_lines, people_lines
 
 
 @operation("GET /attendance.csv", "viewer")

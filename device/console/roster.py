@@ -12,7 +12,7 @@ from device.console.guards import ROSTER_BYTES, allow
 from device.console.notices import Notice, Refusal
 from device.console.operation import Fields, operation
 from device.console.repeats import acts_once, leave_notice
-from device.console.roster_draft import RosterDraft
+from device.console.sessions import RosterDraft
 from device.errors import DoorvaultError
 from device.inputs.roster import MissingColumns, SeveralSheets, UnclearColumns
 from device.inputs.roster_columns import stated_columns

@@ -1,4 +1,4 @@
-"""Who is signed in, and who has guessed too often. Both are kept in memory only."""
+"""Who is signed in, and who has guessed too often. All of it is kept in memory only."""
 
 import math
 import secrets
@@ -11,14 +11,24 @@ from werkzeug.exceptions import TooManyRequests
 from device import names
 from device.console.accounts import Account, Accounts, Token
 from device.console.notices import Notice
-from device.console.roster_draft import RosterDraft
 from device.rpc.operations import RANKS, AccountRole
+from device.schema.roster import RosterChoices
 
 SESSION_SECONDS = 12 * 3600
 MOST_SESSIONS = 500
 WINDOW_SECONDS = 600
 TRIES = {"address": 5, "account": 20}
 """The wrong passwords allowed in one window. An account gets more, so that one stranger cannot lock its owner out."""
+
+
+@dataclass(frozen=True, repr=False)
+class RosterDraft:
+    """An uploaded file and the answers so far. The session holds it, so that its preview has an address for Back."""
+
+    data: bytes
+    stated: RosterChoices
+    forget: bool
+    id: str = field(default_factory=secrets.token_urlsafe)
 
 
 @dataclass(repr=False)

@@ -2,13 +2,19 @@
 
 A caller may say which values it had read, as `seen`. Then a field that it sends back unchanged is left as it is now.
 If the caller and someone else both changed a field, the caller's value is taken only if it gives less access.
+The parts of a person that are never shown, such as a code, are compared by their `revisions`.
 """
 
+import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from device.errors import Conflict, DoorvaultError
+from device.schema.events import Kind
 from device.schema.message import Seen
+from device.schema.profile import Person
+from device.store.log_reader import Search
+from device.store.store import Store
 
 Stricter = Mapping[str, Callable[[Any, Any], bool]]
 """For each field, a test of whether a wanted value gives no more access than the present one."""
@@ -62,3 +68,25 @@ def label(field: str) -> str:
 
 def _shown(value: object) -> str:
     return "none" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def revisions(store: Store, person: Person) -> dict[str, str]:
+    """For each part of a person that is not shown in full, a text that changes whenever that part does."""
+    suspension = Search(store.database, [Kind.SUSPENDED], person.id).latest()
+    parts = {
+        "enrolment": (person.vault, person.traits),
+        "fob": [fob.id for fob in person.fobs],
+        "fob PIN": person.fob_pin,
+        "code": person.code,
+        "suspension": (person.suspended, person.suspended_by_roster, suspension and suspension.seq),
+    }
+    return {part: hashlib.sha256(repr(value).encode()).hexdigest()[:16] for part, value in parts.items()}
+
+
+def require_unchanged(store: Store, person: Person, seen: Seen | None, part: str) -> None:
+    """Raises Conflict if this part of the person is not at the revision that the caller saw."""
+    earlier = (seen or {}).get("revisions", {})
+    if not isinstance(earlier, dict):
+        raise DoorvaultError("seen: revisions must be as the door gave them")
+    if part in earlier and earlier[part] != revisions(store, person)[part]:
+        raise conflict(f"the {part} of {person.name}")

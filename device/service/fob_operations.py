@@ -12,10 +12,9 @@ from device.schema.fobs import FobFormat, PresentedFob
 from device.schema.message import Seen
 from device.schema.people import PersonInfo
 from device.service.base import ServicePart
-from device.service.conflicts import merge
+from device.service.conflicts import merge, require_unchanged
 from device.service.fobs import with_fob
 from device.service.reader_warnings import WayIn, reader_warnings
-from device.service.revisions import require_unchanged
 from device.service.site.link import conversation_with
 from device.store.rulebook import FOB_FORMAT
 

@@ -1,11 +1,13 @@
-"""Gives people fobs, whichever route the number comes by."""
+"""Gives people fobs and codes, whichever route the request comes by."""
 
 import time
 from collections.abc import Collection
 
 from device.access.fob_numbers import FobNumber, parse_fob
+from device.access.guessing import new_code
 from device.errors import DoorvaultError
 from device.schema.profile import Fob, Person
+from device.store.people import People
 from device.store.store import Store
 
 MOST_FOBS = 10
@@ -48,3 +50,11 @@ def with_fob(
     if len(person.fobs) >= MOST_FOBS:
         raise DoorvaultError(f"a person can have at most {MOST_FOBS} fobs; withdraw one first")
     return person.changed(fobs=[*person.fobs, fob])
+
+
+def with_new_code(people: People, person: Person) -> tuple[Person, str]:
+    """The person with a random code that is nobody else's, and that code. The caller saves them."""
+    lengths = [holder.code_digits for holder in people.everyone() if holder.code]
+    while people.holder(code := new_code(lengths)):
+        pass
+    return person.changed(code=people.digest(code), code_digits=len(code)), code

@@ -1,7 +1,7 @@
 """The operations on people, other than enrolment."""
 
 import time
-from typing import Any
+from typing import Any, get_args
 
 from device import names
 from device.access.hours import parse_date
@@ -23,17 +23,15 @@ from device.schema.people import (
 from device.schema.profile import Person
 from device.schema.samples import FINGER, FINGERS, primary_trait
 from device.service.base import ServicePart
-from device.service.codes import with_new_code
-from device.service.conflicts import Stricter, conflict, merge, merge_list
+from device.service.conflicts import Stricter, conflict, merge, merge_list, require_unchanged, revisions
 from device.service.erasure import erase
-from device.service.fobs import with_fob
+from device.service.fobs import with_fob, with_new_code
 from device.service.joined_door import refuse_if_joined
 from device.service.newcomers import newcomer, similar_names, starting_groups
-from device.service.people_order import arranged
 from device.service.person_fields import describe, events_for, group_named, with_changes
-from device.service.revisions import require_unchanged, revisions
 from device.store.keys.derived import Damaged
 
+PRESSING = get_args(PersonState)
 STRICTER: Stricter = {
     "starts": lambda wanted, present: wanted is not None and wanted > (present or ""),
     "ends": lambda wanted, present: wanted is not None and (present is None or wanted < present),
@@ -62,7 +60,7 @@ class PeopleOperations(ServicePart):
             found = [person for person in found if word in names.bare(f"{person.name} {person.member or ''}")]
         if state or order != "name":
             today, by_id = self.today(), {person.id: person for person in found}
-            found = [by_id[one.id] for one in arranged([describe(one, groups) for one in found], state, order, today)]
+            found = [by_id[one.id] for one in _arranged([describe(one, groups) for one in found], state, order, today)]
         shown = [describe(person, groups) for person in found[offset:][:limit]]
         return PeoplePage(total=len(found), people=shown, old_vaults=sum(person.old_vault for person in found))
 
@@ -214,3 +212,17 @@ class PeopleOperations(ServicePart):
         for kind, reason in events_for(changes, person, changed):
             self._log(kind, person.id, reason)
         return self._person_info(changed)
+
+
+def _arranged(people: list[PersonInfo], state: PersonState | None, order: PeopleOrder, today: str) -> list[PersonInfo]:
+    """Selects and sorts by state. `people` are in the order of their names, which then settles any tie."""
+    if state:
+        people = [person for person in people if state in person.states(today)]
+    match order:
+        case "state":
+            return sorted(people, key=lambda one: min(map(PRESSING.index, one.states(today)), default=len(PRESSING)))
+        case "ends":
+            return sorted(people, key=lambda one: (one.ends is None, one.ends))
+        case "added":
+            return sorted(people, key=lambda one: -one.added)
+    return people

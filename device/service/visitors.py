@@ -11,8 +11,8 @@ from device.schema.events import Kind
 from device.schema.profile import Person, VisitorPass
 from device.schema.visitors import NewVisitor, VisitorInfo
 from device.service.base import ServicePart
-from device.service.codes import with_new_code
 from device.service.erasure import erase_past_visitors
+from device.service.fobs import with_new_code
 from device.service.joined_door import refuse_if_joined
 from device.service.reader_warnings import reader_warnings
 from device.site.hub.doors import door_names

@@ -15,11 +15,11 @@ from device.schema.people import SavedPerson
 from device.schema.profile import Person
 from device.schema.samples import FINGER, FINGERS, PROOF, Sample, primary_trait
 from device.service.base import ServicePart
+from device.service.conflicts import require_unchanged
 from device.service.enrolment.traits import TRAITS, about, check_counts
 from device.service.joined_door import refuse_if_joined
 from device.service.newcomers import newcomer, similar_names, starting_groups
 from device.service.person_fields import events_for, with_changes
-from device.service.revisions import require_unchanged
 from device.service.tries import PROOF_USE, PersonalTries, recorded_for
 from device.site.door.member import Member
 from device.site.door.replica import Replica

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from device import names
 from device.errors import DoorvaultError
 from device.schema.site import Broker, Expelled
-from device.site.accounts import hub_accounts
 from device.site.channel import exchange_public_key, signing_public_key
 from device.site.hub.outbox import Outbox
+from device.site.hub.views import hub_accounts
 from device.store.keys.derived import KEY_BYTES
 from device.store.rulebook import DOOR_LISTS, ENROLMENT_DOORS, FOB_KEY, GROUP_DOORS, THIS_DOOR
 from device.store.site import HubIdentity, Invitation, SiteDoor

@@ -8,13 +8,12 @@ from collections.abc import Callable, Iterable
 from device.errors import whereabouts
 from device.schema.events import EventDetail, Kind
 from device.schema.site import BrokerAccess, Parcel
-from device.site.accounts import hub_accounts
 from device.site.channel import Envelope, HubEnd, broker_password
 from device.site.hub.conversation import Conversation
 from device.site.hub.door_log import withdraw_used_codes
 from device.site.hub.doors import has_expired
 from device.site.hub.outbox import Outbox
-from device.site.hub.views import Views
+from device.site.hub.views import Views, hub_accounts
 from device.site.messages import ACCOUNTS, Rejected, unpack
 from device.store.database import StoreFault
 from device.store.keys.derived import Keys

@@ -1,13 +1,14 @@
 """What each door is to hold. This is where it is decided that a door gets only the people who may use it."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
 import msgpack
 
 from device.schema.profile import Person
-from device.site.accounts import hub_accounts
 from device.site.messages import ACCOUNTS, GONE, PERSON, REVOKED, RULE, pack
+from device.store.folder import Folder
 from device.store.rulebook import ENROLMENT_DOORS, LOCAL_RULES, SITE_LOCKDOWN
 from device.store.store import Store
 
@@ -82,3 +83,14 @@ class Views:
         if value not in self._versions:
             self._versions[value] = self._store.keys.tag("version of an item", value)[:16]
         return self._versions[value]
+
+
+def hub_accounts(folder: Folder) -> bytes:
+    """The console's accounts as an item. They stay in files, which the console reads without any key.
+
+    The API tokens are left out, as they work only where they were made. A damaged file gives no accounts.
+    """
+    try:
+        return json.dumps(json.loads(folder.accounts.read_bytes())["accounts"], sort_keys=True).encode()
+    except (OSError, ValueError, KeyError, TypeError):
+        return b"{}"
