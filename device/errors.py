@@ -34,6 +34,15 @@ def shown_to_user(kind: type[Exception]) -> Iterator[None]:
         raise DoorvaultError(str(error)) from None
 
 
+@contextmanager
+def explaining_os_errors(lead: str) -> Iterator[None]:
+    """Turns an OSError into a DoorvaultError that reads "LEAD: CAUSE"."""
+    try:
+        yield
+    except OSError as error:
+        raise DoorvaultError(f"{lead}: {error.strerror}") from None
+
+
 def whereabouts(error: BaseException) -> str:
     """An unforeseen error's type and place. Its message is left out, since it might quote a name or an image."""
     frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, explaining_os_errors
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
-    try:
+    with explaining_os_errors(str(path)):
         status = path.stat()
         # Opening a pipe or a device could block for ever.
         if not stat.S_ISREG(status.st_mode):
@@ -23,8 +23,6 @@ def read_bytes(path: Path, limit_mb: int) -> bytes:
         if status.st_size > limit_mb << 20:
             raise DoorvaultError(f"{path}: too large, at {status.st_size / 2**20:.0f} MB; the limit is {limit_mb} MB")
         return path.read_bytes()
-    except OSError as error:
-        raise DoorvaultError(f"{path}: {error.strerror}") from None
 
 
 def read_text(path: Path, limit_mb: int) -> str:

@@ -36,16 +36,13 @@ def run(folder: Folder) -> None:
     with files.as_only_sender():
         threading.Thread(target=Heartbeat(files, link_service(folder, "alerts")).run, daemon=True).start()
         while True:
-            try:
+            with trouble.noting():
                 threads = {number: thread for number, thread in threads.items() if thread.is_alive()}
                 for destination in files.settings().destinations:
                     if destination.number not in threads:
                         sender = Sender(files, destination, link_service(folder, "alerts"))
                         threads[destination.number] = threading.Thread(target=sender.run, daemon=True)
                         threads[destination.number].start()
-                trouble.clear()
-            except DoorvaultError as error:
-                trouble.report(error)
             time.sleep(POLL_SECONDS)
 
 
@@ -146,11 +143,8 @@ class Sender:
         progress: Progress = self._progress.changed(**changes)
         if progress != self._progress:
             self._progress = progress
-            try:
+            with self._disk_trouble.noting(OSError):  # A full disk is itself worth an alert, so sending goes on.
                 self._files.save_progress(self._destination, progress)
-                self._disk_trouble.clear()
-            except OSError as error:  # A full disk is itself worth an alert, so sending goes on.
-                self._disk_trouble.report(error.strerror)
 
 
 class Heartbeat:
@@ -172,9 +166,6 @@ class Heartbeat:
             url = self._files.settings().heartbeat
         if not url or fault_of(self._door):
             return False
-        try:
+        with self._trouble.noting():
             sending.beat(url)
-            self._trouble.clear()
-        except DoorvaultError as error:
-            self._trouble.report(error)
         return True

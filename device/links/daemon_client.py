@@ -2,6 +2,8 @@
 
 import logging
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from device.errors import DoorvaultError
 from device.rpc.client import calls_over, dial
@@ -39,6 +41,16 @@ class Trouble:
     def __init__(self, subject: str) -> None:
         self._subject = subject
         self._cause: str | None = None
+
+    @contextmanager
+    def noting(self, kind: type[Exception] = DoorvaultError) -> Iterator[None]:
+        """Reports an error of this kind instead of raising it. A block that succeeds ends the trouble."""
+        try:
+            yield
+        except kind as error:
+            self.report(error.strerror if isinstance(error, OSError) else error)
+        else:
+            self.clear()
 
     def report(self, cause: object) -> None:
         if str(cause) != self._cause:

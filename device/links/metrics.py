@@ -91,7 +91,7 @@ class Tally:
         door, trouble, place = link_service(folder, "metrics"), Trouble("the metrics cannot read the door"), None
         while True:
             status = None
-            try:
+            with trouble.noting():
                 status = door.lock.status()
                 place = place or log_follower.end(door)
                 while events := log_follower.following(door, place, BACKLOG):
@@ -99,9 +99,6 @@ class Tally:
                         if not event.door:  # A hub's log holds its doors' events too.
                             self.count(event)
                     place = events[-1][1]
-                trouble.clear()
-            except DoorvaultError as error:
-                trouble.report(error)
             self.show(status)
             time.sleep(POLL_SECONDS)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from device.backup import create
 from device.backup.restore import rehearse, restore_live
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, explaining_os_errors
 from device.rpc.operations import Caller, operation
 from device.schema.door import RestoreReport
 from device.schema.events import Kind
@@ -31,7 +31,7 @@ class BackupOperations(ServicePart):
     @operation("owner")
     def begin_download(self, passphrase: str) -> str:
         """Starts a backup, which is made as `download_part` asks for it. Returns a name for the file."""
-        with _plain_errors("cannot back up"):
+        with explaining_os_errors("cannot back up"):
             name, self._download = create.export(self._store.folder, passphrase)
         self._caller.unfinished.append(self._drop_download)
         self._log(Kind.BACKUP_DOWNLOADED)
@@ -40,7 +40,7 @@ class BackupOperations(ServicePart):
     @operation("owner")
     def download_part(self) -> bytes:
         """The next part of the file, which is empty at the end."""
-        with _plain_errors("cannot back up"):
+        with explaining_os_errors("cannot back up"):
             return next(self._download, b"")
 
     def _drop_download(self) -> None:
@@ -94,7 +94,7 @@ class BackupOperations(ServicePart):
 @contextmanager
 def _as_file(parts: list[bytes]) -> Iterator[Path]:
     with (
-        _plain_errors("cannot restore"),
+        explaining_os_errors("cannot restore"),
         tempfile.TemporaryDirectory(dir=create.MEMORY, prefix="doorvault-") as scratch,
     ):
         with (path := Path(scratch, "upload")).open("wb") as file:
@@ -103,11 +103,3 @@ def _as_file(parts: list[bytes]) -> Iterator[Path]:
             yield path
         except DoorvaultError as error:
             raise DoorvaultError(str(error).replace(str(path), "this file")) from None
-
-
-@contextmanager
-def _plain_errors(lead: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DoorvaultError(f"{lead}: {error.strerror}") from None

@@ -100,21 +100,14 @@ class Outbox:
 
     def _following(self, place: Place | None, backlog: int) -> list[tuple[Event, Place]]:
         """A log that cannot be read must not hide the door's state."""
-        try:
-            events = log_follower.following(self._door, place or self._begin(), backlog)
-        except DoorvaultError as error:
-            self._log_trouble.report(error)
-            return []
-        self._log_trouble.clear()
-        return events
+        with self._log_trouble.noting():
+            return log_follower.following(self._door, place or self._begin(), backlog)
+        return []
 
     def _keep(self, place: Place) -> None:
         self._place = place
-        try:
+        with self._disk_trouble.noting(OSError):  # A full disk raises an alarm, which has to get out.
             self._files.set_place(place)
-            self._disk_trouble.clear()
-        except OSError as error:  # A full disk raises an alarm, which has to get out.
-            self._disk_trouble.report(error.strerror)
 
 
 def _is_fresh(event: Event) -> bool:

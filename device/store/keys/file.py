@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, explaining_os_errors
 from device.files import write_private
 from device.store.keys.chips import Chip, Otp, Tpm
 from device.store.keys.derived import KEY_BYTES
@@ -75,10 +75,8 @@ def _usable(source: str) -> Chip:
 
 
 def _read(path: Path) -> tuple[str, dict[str, bytes]]:
-    try:
+    with explaining_os_errors(f"cannot read the device key {path}"):
         content = path.read_bytes()
-    except OSError as error:
-        raise DoorvaultError(f"cannot read the device key {path}: {error.strerror}") from None
     if len(content) == KEY_BYTES:
         return "file", {"key": content}
     try:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from device.errors import DoorvaultError
+from device.errors import DoorvaultError, explaining_os_errors
 from device.files import write_private
 
 DLIB_URL = "https://github.com/davisking/dlib-models/raw/master"
@@ -141,19 +141,15 @@ def _read_file(path: Path, model: ModelFile) -> bytes:
 
 
 def _find(source: Path, model: ModelFile) -> Path | None:
-    try:
+    with explaining_os_errors(f"cannot read {source}"):
         return next((path for path in (source / model.name, source / f"{model.name}.bz2") if path.is_file()), None)
-    except OSError as error:
-        raise DoorvaultError(f"cannot read {error.filename}: {error.strerror}") from error
 
 
 def _copy(source: Path, model: ModelFile) -> tuple[str, bytes]:
     if not (path := _find(source, model)):
         raise DoorvaultError(f"found neither {model.name} nor {model.name}.bz2 in {source}")
-    try:
+    with explaining_os_errors(f"cannot read {path}"):
         return str(path), _read_file(path, model)
-    except OSError as error:
-        raise DoorvaultError(f"cannot read {path}: {error.strerror}") from error
 
 
 def _download(url: str, model: ModelFile, progress: Progress | None) -> bytes:
@@ -188,8 +184,6 @@ def _decompress(origin: str, packed: bytes, model: ModelFile) -> bytes:
 
 
 def _install(path: Path, content: bytes) -> None:
-    try:
+    with explaining_os_errors(f"cannot write {path}"):
         path.parent.mkdir(parents=True, exist_ok=True)
         write_private(path, content)
-    except OSError as error:
-        raise DoorvaultError(f"cannot write {path}: {error.strerror}") from error
