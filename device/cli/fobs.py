@@ -12,6 +12,7 @@ from device.command_line import ask_unseen, say, tell
 from device.errors import DoorvaultError
 from device.schema.fobs import Digits, FobFormat, FobInfo, PresentedFob
 from device.schema.people import PersonInfo
+from device.waiting import poll
 
 WAIT_SECONDS, POLL_SECONDS = 60, 0.25
 DIGITS = click.Choice(get_args(Digits))
@@ -129,11 +130,6 @@ def _await_presented() -> list[PresentedFob]:
         if not (has_other_doors or door.lock.status().fob_reader):
             raise DoorvaultError("this door has no fob reader: set `fobs` in [keypad], or add [wiegand], and restart")
         tell("Hold the fob to the door's reader. The door will refuse it this once.")
-        deadline = time.monotonic() + WAIT_SECONDS
-        while not (presented := door.fobs.presented()):
-            if time.monotonic() > deadline:
-                raise DoorvaultError(
-                    f"no unknown fob came within {WAIT_SECONDS} s; `doorvault log` shows an issued one"
-                )
-            time.sleep(POLL_SECONDS)
-    return presented
+        if presented := poll(door.fobs.presented, WAIT_SECONDS, POLL_SECONDS):
+            return presented
+    raise DoorvaultError(f"no unknown fob came within {WAIT_SECONDS} s; `doorvault log` shows an issued one")

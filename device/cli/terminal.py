@@ -14,7 +14,7 @@ from device.errors import DoorvaultError
 from device.schema.events import Kind, LogQuery
 from device.schema.samples import primary_trait
 from device.service.enrolment.traits import about
-from device.service.service import Service
+from device.waiting import poll
 
 PAIRING_PATIENCE = 10.0  # seconds for a panel to connect, once it has the key
 
@@ -62,7 +62,8 @@ def pair(typed: bool) -> None:
             time.sleep(0.2)
         if not door.log.read(LogQuery(after=mark, kinds=(Kind.PAIRED,))):
             raise DoorvaultError("the panel set no key in time; any earlier key is still in force")
-        say("paired, and connected" if _connects(door) else "paired; the panel has not connected with the key yet")
+        connected = poll(lambda: door.lock.status().panel == "secure", PAIRING_PATIENCE, pause=0.2)
+        say("paired, and connected" if connected else "paired; the panel has not connected with the key yet")
 
 
 @doorvault.command()
@@ -71,10 +72,3 @@ def acknowledge() -> None:
     with service(write=True) as door:
         door.lock.acknowledge()
     say("the duress alarm is cleared")
-
-
-def _connects(door: Service) -> bool:
-    deadline = time.monotonic() + PAIRING_PATIENCE
-    while not (secure := door.lock.status().panel == "secure") and time.monotonic() < deadline:
-        time.sleep(0.2)
-    return secure

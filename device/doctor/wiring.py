@@ -11,6 +11,7 @@ from device.sensors.keypads import KeypadDevice, keypad_devices
 from device.sensors.sensors import make_pins, make_reader
 from device.settings import UNKNOWN_POLARITY, Settings, read_settings
 from device.store.folder import Folder
+from device.waiting import poll
 from firmware_bridge.base import Cue, Input, Output, Pins, opened
 
 POLL_SECONDS = 0.02
@@ -113,12 +114,7 @@ class Steps:
 
     def _wait(self, request: str, done: Callable[[], object]) -> bool:
         tell(f"{request}.")
-        deadline = time.monotonic() + self._patience
-        while not done():
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(POLL_SECONDS)
-        return True
+        return bool(poll(done, self._patience, POLL_SECONDS))
 
     def _wire(self, name: str) -> str:
         return f"GPIO {getattr(self._settings.pins, name).gpio}"

@@ -18,6 +18,7 @@ from device.recognition.record import traits_of
 from device.service.service import Service
 from device.store.log_reader import Search
 from device.store.store import Store
+from device.waiting import poll
 from sim.endurance.ground import Subject, require, small_site
 from sim.simulated_door import START_SECONDS, SimulatedDoor
 
@@ -102,9 +103,7 @@ class Trial:
 
     def _await_moment(self, act: str, job: Future[bool], aimed: bool) -> None:
         if aimed:
-            deadline = time.monotonic() + 120
-            while not (job.done() or self._journal.stat().st_size or time.monotonic() > deadline):
-                time.sleep(0.0001)
+            poll(lambda: job.done() or self._journal.stat().st_size, 120, pause=0.0001)
         time.sleep(self._chance.uniform(0, COMMIT_SECONDS if aimed else LATE * self._seconds[act]))
 
     def _inspect(self, act: str, confirmed: bool) -> None:

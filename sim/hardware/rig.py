@@ -14,6 +14,7 @@ from typing import Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from device.waiting import poll
 from firmware_bridge.base import Cue, Image, Input, Line, Output
 from firmware_bridge.discovery import Attached
 from sim.hardware.boards import READER_SECONDS_A_KEY, Chip, Clocks, Handle, Keyboard, Machine, Scene
@@ -190,12 +191,9 @@ class Rig:
         condition: Callable[[], T], timeout: float = 60.0, what: str = "the condition", pause: float = 0.005
     ) -> T:
         """Return the first true value of `condition()`, or raise `TimeoutError`."""
-        deadline = time.monotonic() + timeout
-        while not (value := condition()):
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"Waited {timeout:g} s for {what}")
-            time.sleep(pause)
-        return value
+        if value := poll(condition, timeout, pause):
+            return value
+        raise TimeoutError(f"Waited {timeout:g} s for {what}")
 
     def _accept(self) -> None:
         while not self._closed:

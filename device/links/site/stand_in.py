@@ -14,6 +14,7 @@ from device.store.database import StoreFault
 from device.store.folder import Folder
 from device.store.store import Store
 from device.store.timekeeper import Timekeeper
+from device.waiting import poll
 
 GRACE_SECONDS, FINISH_SECONDS = 0.2, 2.0
 ERASE_SECONDS = 5.0
@@ -64,6 +65,4 @@ def _close(server: Server, socket: Path) -> None:
     time.sleep(GRACE_SECONDS)
     server.close()
     server.hang_up()
-    deadline = time.monotonic() + FINISH_SECONDS
-    while not server.idle and time.monotonic() < deadline:
-        time.sleep(0.01)
+    poll(lambda: server.idle, FINISH_SECONDS, pause=0.01)

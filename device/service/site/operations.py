@@ -26,6 +26,7 @@ from device.site.invitation import read_invitation, split_address, write_invitat
 from device.site.messages import Command
 from device.store.rulebook import GROUP_DOORS
 from device.store.site import SiteDoor
+from device.waiting import poll
 
 CONFIRM_SECONDS = 2.0
 COMMAND_SECONDS, ANSWER_SECONDS = 3.0, 5.0
@@ -168,13 +169,11 @@ class SiteOperations(ServicePart):
     @operation("owner")
     def merge(self, name: str, same_names: bool = False, confirm: str | None = None) -> MergePlan:
         """Says what merging the door's own people would do. With the `confirm` of that answer, does exactly that."""
-        door, deadline = self._named(name), time.monotonic() + OFFER_SECONDS
+        door = self._named(name)
         if door.stage == "member":
             raise DoorvaultError(f"{door.name} has no people waiting to be merged")
-        while not self._connected(door).offer.whole:
-            if time.monotonic() > deadline:
-                raise DoorvaultError(f"{door.name} is still sending its people; try again in a minute")
-            time.sleep(POLL_SECONDS)
+        if not poll(lambda: self._connected(door).offer.whole, OFFER_SECONDS, POLL_SECONDS):
+            raise DoorvaultError(f"{door.name} is still sending its people; try again in a minute")
         with self._host.enrolling, self._changing_rules():
             offer = self._connected(door := self._named(name)).offer
             plan = (merge := Merge(self._store, door, offer, same_names=same_names)).plan()
@@ -205,9 +204,7 @@ class SiteOperations(ServicePart):
             conversation, hub = self._connected(door), self._host.site_side
             assert isinstance(hub, Hub)
             hub.commands.append(conversation.command(command))
-        deadline = time.monotonic() + ANSWER_SECONDS
-        while command.id not in conversation.answers and time.monotonic() < deadline:
-            time.sleep(POLL_SECONDS)
+        poll(lambda: command.id in conversation.answers, ANSWER_SECONDS, POLL_SECONDS)
         conversation.awaited.discard(command.id)
         silence = "it did not answer, and the command has expired; its log will show whether it was carried out"
         if refusal := conversation.answers.pop(command.id, silence):
