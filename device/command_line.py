@@ -70,3 +70,10 @@ def ask_unseen(what: str, twice: bool = False) -> str:
     if line := sys.stdin.buffer.readline(LONGEST_LINE).decode("utf-8-sig", "replace").strip():
         return line
     raise DoorvaultError(f"{what} is wanted, as a line on standard input")
+
+
+def typed_or_piped(question: str, most_bytes: int, undecodable: str, *, hidden: bool = True) -> str:
+    """Asks on a terminal, and otherwise reads standard input. `undecodable` is the `errors` of `bytes.decode`."""
+    if sys.stdin.isatty():
+        return str(click.prompt(question, hide_input=hidden, err=True))
+    return sys.stdin.buffer.read(most_bytes).decode("utf-8-sig", undecodable)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 import typing
 from typing import TYPE_CHECKING
 
 import click
 
 from device.cli.common import doorvault, folder, json_option, service
-from device.command_line import complain, print_json, say, tell
+from device.command_line import complain, print_json, say, tell, typed_or_piped
 from device.errors import DoorvaultError
 from device.schema.alerts import DestinationInfo, Subject
 
@@ -96,9 +95,7 @@ def _setup() -> AlertSetup:
 
 
 def _read_url(what: str) -> str:
-    if sys.stdin.isatty():
-        return str(click.prompt(what, hide_input=True, err=True))
-    if url := sys.stdin.buffer.read(LONGEST_INPUT).decode("utf-8-sig", "surrogateescape").strip():
+    if url := typed_or_piped(what, LONGEST_INPUT, "surrogateescape").strip():
         return url
     raise DoorvaultError("give the URL on standard input")
 

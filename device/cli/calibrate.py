@@ -13,6 +13,7 @@ import click
 from device.cli.common import doorvault
 from device.command_line import tell
 from device.errors import DoorvaultError
+from device.files import read_bytes
 from device.fusion.names import IDENTIFICATION, VERIFICATION
 
 if TYPE_CHECKING:
@@ -121,7 +122,6 @@ def decide(path: Path, scores: Path, far: float | None) -> None:
 
 
 def read_policy(path: Path) -> Policy:
-    from device.files import read_bytes
     from device.fusion.policy import LIMIT_MB, Policy
 
     return Policy.parse(read_bytes(path, LIMIT_MB))

@@ -12,6 +12,7 @@ import click
 from device.cli.common import doorvault, folder, json_option
 from device.command_line import say
 from device.errors import DoorvaultError, shown_to_user
+from device.settings import read_settings
 
 
 @doorvault.command()
@@ -73,6 +74,5 @@ def _write_report(name: str) -> None:
 def boot_settings() -> None:
     """Print the lines that the Pi's config.txt needs for this door. The installer writes them."""
     from device.doctor.boot import lines
-    from device.settings import read_settings
 
     click.echo("\n".join(lines(read_settings(folder().settings))))

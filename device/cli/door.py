@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from contextlib import closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
@@ -13,7 +14,10 @@ from device.cli.keys import key_option
 from device.command_line import complain, print_json, say, tell
 from device.errors import DoorvaultError, shown_to_user
 from device.settings import read_settings
+from device.settings.last_good import usable_settings
 from device.store.keys.file import PROTECTION, source_of
+from device.store.store import Store
+from firmware_bridge.base import HardwareError, Line
 
 SIM_PACKAGES = ("face_recognition_models", "matplotlib", "skimage")
 NOT_RUNNING = 3
@@ -88,9 +92,7 @@ def run() -> None:
 @doorvault.command()
 def relock() -> None:
     """Lock the door after the daemon has died. Needs only the settings."""
-    from device.settings.last_good import usable_settings
     from firmware_bridge import gpio
-    from firmware_bridge.base import HardwareError, Line
 
     pins = usable_settings(folder().settings).settings.pins
     with shown_to_user(HardwareError):
@@ -129,7 +131,6 @@ def replay(table: Path, as_json: bool, dpi: float | None) -> None:
 
     from device.inputs.manifest import read_manifest
     from device.service.replay import Replayer
-    from device.store.store import Store
 
     visits = read_manifest(table, "visit")
     with closing(Store(folder(), writable=False)) as store:
@@ -158,7 +159,6 @@ def replay(table: Path, as_json: bool, dpi: float | None) -> None:
 )
 def demo(data: Path | None, serve: bool, port: int, doors: int) -> None:
     """Run the real daemon on simulated hardware, in a state folder of its own, and show a few visits."""
-    from importlib.util import find_spec
 
     if not all(map(find_spec, SIM_PACKAGES)):
         raise DoorvaultError('the demo needs the simulator\'s packages: run pip install ".[sim]" in the source folder')

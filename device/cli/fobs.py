@@ -8,7 +8,7 @@ import click
 
 from device.access.fob_numbers import LONGEST_TEXT, could_be_hex
 from device.cli.common import doorvault, person_named, service
-from device.command_line import ask_unseen, say, tell
+from device.command_line import ask_unseen, say, tell, typed_or_piped
 from device.errors import DoorvaultError
 from device.schema.fobs import Digits, FobFormat, FobInfo, PresentedFob
 from device.schema.people import PersonInfo
@@ -88,10 +88,8 @@ def fob_line(fob: FobInfo) -> str:
 
 
 def _ask_number() -> str:
-    if sys.stdin.isatty():
-        number = click.prompt("Type its number, or hold it to a reader on this computer", hide_input=True, err=True)
-    else:
-        number = sys.stdin.buffer.read(LONGEST_TEXT + 1).decode("utf-8-sig", "replace").strip()
+    question = "Type its number, or hold it to a reader on this computer"
+    number = typed_or_piped(question, LONGEST_TEXT + 1, "replace").strip()
     if "\n" in number:
         raise DoorvaultError("give one fob's number, on one line")
     with service(write=False) as door:
@@ -106,7 +104,7 @@ def _ask_number() -> str:
             door.fobs.set_format(FobFormat(written=written, reader=reader))
     elif doubtful:
         tell("These digits are read as a decimal number. If they are not, see `doorvault fob-format --help`.")
-    return str(number)
+    return number
 
 
 def _choose_presented(person: PersonInfo) -> str:

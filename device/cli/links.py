@@ -1,12 +1,11 @@
 """Commands for MQTT and the Prometheus endpoint."""
 
-import sys
-
 import click
 
 from device.cli.common import doorvault, folder
-from device.command_line import say, tell
+from device.command_line import say, tell, typed_or_piped
 from device.errors import DoorvaultError
+from device.settings import read_settings
 
 
 @doorvault.group(invoke_without_command=True)
@@ -25,12 +24,7 @@ def password(remove: bool) -> None:
     from device.links.mqtt.files import LONGEST_PASSWORD, Files
 
     folder().require()
-    if remove:
-        text = None
-    elif sys.stdin.isatty():
-        text = click.prompt("Password", hide_input=True, err=True)
-    else:
-        text = sys.stdin.buffer.read(8 * LONGEST_PASSWORD).decode("utf-8-sig", "surrogateescape").rstrip("\r\n")
+    text = None if remove else typed_or_piped("Password", 8 * LONGEST_PASSWORD, "surrogateescape").rstrip("\r\n")
     Files(folder()).set_password(text)
     say("removed" if remove else "saved")
     tell("It is used from the next connection. `doorvault links check` tries it.")
@@ -40,7 +34,6 @@ def password(remove: bool) -> None:
 def check() -> None:
     """Try the connection to the MQTT broker. Nothing is published."""
     from device.links.mqtt import link
-    from device.settings import read_settings
 
     if not (settings := read_settings(folder().settings).mqtt):
         raise DoorvaultError(f"{folder().settings} has no [mqtt]")

@@ -1,21 +1,20 @@
 """The command that brings the people into line with a member list."""
 
-from __future__ import annotations
-
 import shlex
 import typing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from device.cli.common import doorvault, service
 from device.command_line import complain, say, tell
 from device.errors import DoorvaultError
+from device.files import read_bytes
+from device.inputs.roster import MissingColumns, SeveralSheets, UnclearColumns
+from device.inputs.roster_columns import stated_columns
+from device.inputs.table import LIMIT_MB
 from device.schema.roster import DateOrder, RosterChoices, RosterPlan
-
-if TYPE_CHECKING:
-    from device.service.roster_client import RosterClient
+from device.service.roster_client import BadRows, RosterClient
 
 
 def _mappings(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
@@ -59,15 +58,9 @@ def roster(
     People are matched by member number. --map and --ignore can be repeated. They, --dates and --sheet are remembered
     when the roster is applied.
     """
-    from device.files import read_bytes
-    from device.inputs.roster_columns import stated_columns
-    from device.inputs.table import LIMIT_MB
-    from device.service.roster_client import RosterClient
 
-    data, stated = (
-        read_bytes(file, LIMIT_MB),
-        RosterChoices(columns=stated_columns(mapped, ignore), dates=dates, sheet=sheet),
-    )
+    data = read_bytes(file, LIMIT_MB)
+    stated = RosterChoices(columns=stated_columns(mapped, ignore), dates=dates, sheet=sheet)
     with service(write=apply) as door:
         plan = _sync(RosterClient(door, str(file), stated, forget=forget), data, apply, allow_many)
     _show(plan)
@@ -78,8 +71,6 @@ def roster(
 
 def _sync(client: RosterClient, data: bytes, apply: bool, allow_many: bool) -> RosterPlan:
     """Adds to each refusal the option that answers it."""
-    from device.inputs.roster import MissingColumns, SeveralSheets, UnclearColumns
-    from device.service.roster_client import BadRows
 
     try:
         plan = client.sync(read := client.read(client.text(data)))

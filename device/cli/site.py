@@ -1,12 +1,11 @@
 """Commands about a site of many doors."""
 
-import sys
 from pathlib import Path
 
 import click
 
 from device.cli.common import doorvault, folder, json_option, service
-from device.command_line import print_json, say, tell
+from device.command_line import print_json, say, tell, typed_or_piped
 from device.errors import DoorvaultError
 from device.files import read_text
 from device.schema.site import DoorInfo, Expelled, MergePlan
@@ -63,10 +62,7 @@ def invite(name: str, enrols: bool, replace: bool) -> None:
 @site.command()
 def join() -> None:
     """On a door: read an invitation from standard input, and join that site."""
-    if sys.stdin.isatty():
-        text = click.prompt("Paste the invitation", err=True)
-    else:
-        text = sys.stdin.buffer.read(LONGEST_INVITATION + 1).decode(errors="replace")
+    text = typed_or_piped("Paste the invitation", LONGEST_INVITATION + 1, "replace", hidden=False)
     with service(write=True) as door:
         joined = door.site.join(text)
     _start_link()

@@ -1,11 +1,8 @@
 """Reads and changes the tunable settings in the settings file."""
 
-from __future__ import annotations
-
 import operator
 import threading
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import tomlkit
 from pydantic import ValidationError
@@ -15,13 +12,10 @@ from device.files import write_private
 from device.schema.events import Kind
 from device.schema.message import Seen
 from device.service.conflicts import Stricter, merge
+from device.service.service import Service
 from device.settings import Settings, read_settings
 from device.settings.tunable import SECTIONS, Tunable, tunable
 from device.store.folder import Folder
-
-if TYPE_CHECKING:
-    from device.service.service import Service
-
 
 STRICTER: Stricter = dict.fromkeys(SECTIONS, operator.lt) | dict.fromkeys(("demand_face", "seconds"), operator.gt)
 
