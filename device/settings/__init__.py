@@ -183,14 +183,6 @@ class Pins(Section):
         """The pins that are wired, by name, without a lock whose polarity is not known."""
         return {name: pin for name, pin in self if isinstance(pin, Pin) and pin.active_low is not None}
 
-    @model_validator(mode="after")
-    def _one_job_each(self) -> Self:
-        jobs: dict[int, str] = {}
-        for name, pin in self:
-            if isinstance(pin, Pin) and jobs.setdefault(pin.gpio, name) != name:
-                raise ValueError(f"{jobs[pin.gpio]} and {name} are both on GPIO {pin.gpio}")
-        return self
-
 
 class Settings(Section):
     """The whole settings file, with a field for each of its sections."""
@@ -230,12 +222,14 @@ class Settings(Section):
         return document
 
     @model_validator(mode="after")
-    def _wiegand_has_its_own_lines(self) -> Self:
+    def _each_line_has_one_job(self) -> Self:
+        lines = {name: pin.gpio for name, pin in self.pins if isinstance(pin, Pin)}
         if self.wiegand:
-            jobs = {pin.gpio: f"pins.{name}" for name, pin in self.pins if isinstance(pin, Pin)}
-            for name, gpio in (("wiegand.d0", self.wiegand.d0), ("wiegand.d1", self.wiegand.d1)):
-                if jobs.setdefault(gpio, name) != name:
-                    raise ValueError(f"{jobs[gpio]} and {name} are both on GPIO {gpio}")
+            lines |= {"wiegand.d0": self.wiegand.d0, "wiegand.d1": self.wiegand.d1}
+        jobs: dict[int, str] = {}
+        for name, gpio in lines.items():
+            if jobs.setdefault(gpio, name) != name:
+                raise ValueError(f"{jobs[gpio]} and {name} are both on GPIO {gpio}")
         return self
 
     @model_validator(mode="after")

@@ -2,30 +2,59 @@
 
 import ipaddress
 import re
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from device.settings.section import Section
 
 HOST_NAME = re.compile(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?", re.ASCII)
+TOPIC = re.compile(r"([\w-]+(/[\w-]+)*)?")
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+def _is_address(text: str) -> bool:
+    with suppress(ValueError):
+        return bool(ipaddress.ip_address(text))
+    return False
+
+
+def _is_host(text: str) -> bool:
+    return bool(HOST_NAME.fullmatch(text)) or _is_address(text)
+
+
+def _must(test: Callable[[str], object], advice: str) -> AfterValidator:
+    """A validator that refuses, with this advice, any text that fails the test."""
+
+    def check(text: str) -> str:
+        if not test(text):
+            raise ValueError(advice)
+        return text
+
+    return AfterValidator(check)
+
+
+DoorId = Annotated[str, _must(re.compile(r"[A-Za-z0-9_-]{1,40}").fullmatch, "use up to 40 letters, digits, - and _")]
+Topic = Annotated[str, _must(TOPIC.fullmatch, "use letters, digits, - and _, with / between levels")]
+Host = Annotated[str, _must(_is_host, "give a host name or an address alone, without mqtt:// or a port")]
+Address = Annotated[str, _must(_is_address, 'give one of this device\'s IP addresses, or "0.0.0.0" for all')]
 
 
 class Mqtt(Section):
     """The MQTT broker, and what the door tells it and accepts from it."""
 
-    id: str
+    id: DoorId
     name: str | None = Field(default=None, min_length=1, max_length=120)
-    host: str = Field(max_length=253)
+    host: Host = Field(max_length=253)
     port: int | None = Field(default=None, ge=1, le=65_535)
     username: str | None = Field(default=None, min_length=1, max_length=256)
     tls: bool = True
     ca: str | None = None
     certificate: str | None = None
     key: str | None = None
-    discovery_prefix: str = Field(default="homeassistant", max_length=120)
+    discovery_prefix: Topic = Field(default="homeassistant", max_length=120)
     names: bool = False
     remote_unlock: bool = False
     backlog: int = Field(default=10_000, ge=1, le=100_000)
@@ -36,27 +65,6 @@ class Mqtt(Section):
         if isinstance(table, dict) and "password" in table:
             raise ValueError("this file is backed up, so take the password out and run `doorvault links password`")
         return table
-
-    @field_validator("id")
-    @classmethod
-    def _fits_a_topic(cls, name: str) -> str:
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,40}", name):
-            raise ValueError("use up to 40 letters, digits, - and _")
-        return name
-
-    @field_validator("discovery_prefix")
-    @classmethod
-    def _is_a_topic(cls, prefix: str) -> str:
-        if not re.fullmatch(r"([\w-]+(/[\w-]+)*)?", prefix):
-            raise ValueError("use letters, digits, - and _, with / between levels")
-        return prefix
-
-    @field_validator("host")
-    @classmethod
-    def _is_a_host(cls, host: str) -> str:
-        if not (HOST_NAME.fullmatch(host) or _is_address(host)):
-            raise ValueError("give a host name or an address alone, without mqtt:// or a port")
-        return host
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -81,18 +89,5 @@ class Mqtt(Section):
 class Metrics(Section):
     """Where Prometheus finds the door's metrics."""
 
-    address: str = "127.0.0.1"
+    address: Address = "127.0.0.1"
     port: int = Field(default=8422, ge=1024, le=65_535)
-
-    @field_validator("address")
-    @classmethod
-    def _is_numeric(cls, address: str) -> str:
-        if not _is_address(address):
-            raise ValueError('give one of this device\'s IP addresses, or "0.0.0.0" for all')
-        return address
-
-
-def _is_address(text: str) -> bool:
-    with suppress(ValueError):
-        return bool(ipaddress.ip_address(text))
-    return False
