@@ -17,7 +17,6 @@ from device.settings import read_settings
 from device.settings.last_good import usable_settings
 from device.store.keys.file import PROTECTION, source_of
 from device.store.store import Store
-from firmware_bridge.base import HardwareError, Line
 
 SIM_PACKAGES = ("face_recognition_models", "matplotlib", "skimage")
 NOT_RUNNING = 3
@@ -93,6 +92,7 @@ def run() -> None:
 def relock() -> None:
     """Lock the door after the daemon has died. Needs only the settings."""
     from firmware_bridge import gpio
+    from firmware_bridge.base import HardwareError, Line
 
     pins = usable_settings(folder().settings).settings.pins
     with shown_to_user(HardwareError):

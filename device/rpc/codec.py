@@ -9,6 +9,7 @@ A message crosses as a map of its fields. numpy is imported only when an image a
 import logging
 import socket
 import struct
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -82,18 +83,21 @@ def send(connection: socket.socket, message: object) -> None:
 
 def receive(connection: socket.socket) -> Any:
     try:
-        (length,) = LENGTH.unpack(_read(connection, LENGTH.size))
+        (length,) = LENGTH.unpack(read_exactly(connection, LENGTH.size))
         if length > LIMIT_MB << 20:
             raise Disconnected("the message is too large")
-        return msgpack.unpackb(_read(connection, length), ext_hook=_decode)
+        return msgpack.unpackb(read_exactly(connection, length), ext_hook=_decode)
     except (OSError, ValueError, TypeError) as error:
         raise Disconnected(str(error)) from None
 
 
-def _read(connection: socket.socket, count: int) -> bytearray:
+def read_exactly(connection: socket.socket, count: int, deadline: float | None = None) -> bytearray:
+    """Raises TimeoutError at the monotonic `deadline`. Without one, the connection's own timeout applies."""
     buffer = bytearray(count)
     rest = memoryview(buffer)
     while rest:
+        if deadline is not None:
+            connection.settimeout(max(deadline - time.monotonic(), 0.001))
         if not (received := connection.recv_into(rest)):
             raise Disconnected("the connection closed")
         rest = rest[received:]

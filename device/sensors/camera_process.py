@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from device import settings
+from device.rpc.codec import Disconnected, read_exactly
 from device.sensors.camera_main import HEADER
 from firmware_bridge.base import HardwareError, Image
 
@@ -89,11 +90,11 @@ class CameraProcess:
     def _answer(self, connection: socket.socket, seconds: float, if_late: str) -> Image:
         deadline = time.monotonic() + seconds
         try:
-            rows, columns, fault_bytes = HEADER.unpack(_read(connection, HEADER.size, deadline))
-            body = _read(connection, fault_bytes or rows * columns * 3, deadline)
+            rows, columns, fault_bytes = HEADER.unpack(read_exactly(connection, HEADER.size, deadline))
+            body = read_exactly(connection, fault_bytes or rows * columns * 3, deadline)
         except TimeoutError:
             raise self._failed(if_late) from None
-        except (OSError, EOFError):
+        except (OSError, Disconnected):
             raise self._failed("The camera's process has died: see `journalctl -u doorvault`") from None
         if fault_bytes:
             raise self._failed(body.decode())
@@ -104,14 +105,3 @@ class CameraProcess:
         self._fault, self._retry_at = fault, time.monotonic() + self._pause
         self._pause = min(2 * self._pause, LONGEST_PAUSE)
         return HardwareError(fault)
-
-
-def _read(connection: socket.socket, count: int, deadline: float) -> bytearray:
-    buffer = bytearray(count)
-    rest = memoryview(buffer)
-    while rest:
-        connection.settimeout(max(deadline - time.monotonic(), 0.001))
-        if not (received := connection.recv_into(rest)):
-            raise EOFError
-        rest = rest[received:]
-    return buffer

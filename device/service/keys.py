@@ -58,10 +58,8 @@ class KeyOperations(ServicePart):
             with attempting(self._recognition.engine, options) as attempt:
                 decision = drive(attempt, source, primary_trait(person.traits))
                 # A file is a recording by nature. It leaves no replay digest, and teaches the templates nothing.
-                verdict, refusal = (
-                    decision.verdict.changed(record=None) if files else decision.verdict,
-                    decision.refusal,
-                )
+                verdict = decision.verdict.changed(record=None) if files else decision.verdict
+                refusal = decision.refusal
                 with self._store.transaction():
                     if verdict.outcome is Outcome.ACCEPT:
                         refusal = authorise(self._store, self._door.clock, self._store.people.get(person.id), verdict)

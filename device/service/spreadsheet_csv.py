@@ -63,10 +63,9 @@ def _event_row(event: Event) -> list[object]:
 
 
 def people_lines(people: Iterable[PersonInfo]) -> Iterator[str]:
-    """In a roster's columns, without visitors. It cannot give the numbers of fobs, as only their hashes are stored."""
-    return spreadsheet_lines(
-        PEOPLE_COLUMNS, (_person_row(person) for person in people if not person.visitor), quote_all=False
-    )
+    """In a roster's columns, without visitors. The numbers of fobs are left out, as only their hashes are stored."""
+    rows = (_person_row(person) for person in people if not person.visitor)
+    return spreadsheet_lines(PEOPLE_COLUMNS, rows, quote_all=False)
 
 
 def ways_in(person: PersonInfo) -> list[str]:

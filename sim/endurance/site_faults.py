@@ -139,10 +139,8 @@ class Trial:
             "kills of a door's link": (door.name, partial(door.stop, signal.SIGKILL), door.start),
             "kills of a door's daemon": ("daemon", kill_daemon, partial(self._daemon.start, wait=False)),
         }
-        kind, due = (
-            list(faults)[self._counts["faults"] % len(faults)],
-            step + self._chance.randint(1, LONGEST_FAULT_STEPS),
-        )
+        kind = list(faults)[self._counts["faults"] % len(faults)]
+        due = step + self._chance.randint(1, LONGEST_FAULT_STEPS)
         broken, inflict, repair = faults[kind]
         if broken in self._repairs:
             return lambda: None

@@ -1,13 +1,13 @@
 """The operations for `doorvault site run`. It only carries sealed messages, so it needs no key and sees no name."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from device.access.unknown_fobs import UnknownFob
 from device.errors import DoorvaultError
 from device.rpc.operations import Caller, dispatcher, operation, proxy
 from device.schema.door import DoorState, Status
-from device.schema.site import BrokerAccess, Exchange
+from device.schema.site import BrokerAccess, DoorAction, Exchange
 from device.service.base import Host, ServicePart
 from device.service.lock import LockOperations
 from device.site.door.member import Member
@@ -91,21 +91,16 @@ class ThisDoor:
         """The door checks the rights of whoever gave the command, as it does for its own console."""
         caller, order = Caller(role=command.role, account=command.account), command.order
         lock = proxy(LockOperations, dispatcher(LockOperations(self._host, caller), caller))
-        match order.action:
-            case "unlock":
-                lock.unlock(order.seen)
-            case "hold-open":
-                lock.hold_open(order.minutes, order.seen)
-            case "end-hold":
-                lock.end_hold()
-            case "lock-now":
-                lock.lock_now()
-            case "lockdown":
-                lock.lock_down()
-            case "end-lockdown":
-                lock.end_lockdown(order.seen)
-            case "acknowledge":
-                lock.acknowledge()
+        actions: dict[DoorAction, Callable[[], None]] = {
+            "unlock": lambda: lock.unlock(order.seen),
+            "hold-open": lambda: lock.hold_open(order.minutes, order.seen),
+            "end-hold": lock.end_hold,
+            "lock-now": lock.lock_now,
+            "lockdown": lock.lock_down,
+            "end-lockdown": lambda: lock.end_lockdown(order.seen),
+            "acknowledge": lock.acknowledge,
+        }
+        actions[order.action]()
 
     def changed(self, people: Iterable[str]) -> None:
         self._host.door.review()

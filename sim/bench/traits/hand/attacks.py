@@ -88,10 +88,8 @@ def correlation_bits(target: Target, population: Population) -> tuple[float, flo
         n = int(np.where(left, np.abs(positive), -1).argmax())
         odds.append(positive[n] * np.sign(truth[n]))
         gain = covariance[n] / (covariance[n, n] + spread)
-        mean, covariance = (
-            mean + gain * (typical * np.sign(truth[n]) - mean[n]),
-            covariance - np.outer(gain, covariance[n]),
-        )
+        mean = mean + gain * (typical * np.sign(truth[n]) - mean[n])
+        covariance = covariance - np.outer(gain, covariance[n])
         left[n] = False
     costs = np.logaddexp(0, -np.outer(SHARPNESSES, odds)) / math.log(2)
     return float(costs[:, :MESSAGE].sum(axis=1).min()), float(costs.sum(axis=1).min()) - (LENGTH - MESSAGE)
