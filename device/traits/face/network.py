@@ -4,36 +4,16 @@ Feature maps are (rows, columns, channels). The network is a 7×7 stem, 14 resid
 """
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-Tensor = NDArray[np.float32]
+from device.traits.common.convolution import Convolution, Tensor
 
 CHIP = 150
 DIMENSIONS = 128
 MEAN_COLOUR = np.array([122.782, 117.001, 104.298], np.float32)
 HALVING_BLOCKS = (3, 7, 10, 13)
-
-
-@dataclass(frozen=True)
-class Convolution:
-    """One convolutional layer of the network."""
-
-    side: int
-    weights: Tensor
-    """(side × side × inputs, outputs), with the batch normalisation that follows folded in."""
-    bias: Tensor
-
-    def __call__(self, maps: Tensor, stride: int) -> Tensor:
-        if stride == 1:  # dlib pads only convolutions that do not stride
-            maps = _place(maps, (maps.shape[0] + 2, maps.shape[1] + 2, maps.shape[2]), margin=1)
-        windows = sliding_window_view(maps, (self.side, self.side, maps.shape[2]))[::stride, ::stride]
-        out = windows.reshape(-1, len(self.weights)) @ self.weights
-        out += self.bias
-        return out.reshape(*windows.shape[:2], -1)
 
 
 class Network:
@@ -50,10 +30,11 @@ class Network:
     def embed(self, chip: NDArray[np.uint8]) -> Tensor:
         """The 128 numbers for an aligned RGB face of CHIP × CHIP pixels."""
         maps = (chip.astype(np.float32) - MEAN_COLOUR) / np.float32(256)
-        maps = np.maximum(_windows(self._stem(maps, 2), 3).max(axis=0), 0)
+        maps = np.maximum(_windows(self._stem(maps, stride=2, margin=0), 3).max(axis=0), 0)
         for index, (first, second) in enumerate(self._blocks):
             halves = index in HALVING_BLOCKS
-            residual = second(np.maximum(first(maps, 2 if halves else 1), 0), 1)
+            stride, margin = (2, 0) if halves else (1, 1)  # dlib pads only convolutions that do not stride
+            residual = second(np.maximum(first(maps, stride, margin), 0), stride=1, margin=1)
             if halves:
                 maps = _windows(maps, 2).mean(axis=0)
                 shape = tuple(np.maximum(maps.shape, residual.shape))
@@ -68,15 +49,16 @@ def _windows(maps: Tensor, side: int) -> Tensor:
     return np.stack([maps[i : i + rows : 2, j : j + columns : 2] for i in range(side) for j in range(side)])
 
 
-def _place(maps: Tensor, shape: tuple[int, ...], margin: int = 0) -> Tensor:
+def _place(maps: Tensor, shape: tuple[int, ...]) -> Tensor:
     """`maps` in the top left corner of a larger block of zeros."""
     rows, columns, channels = maps.shape
     block = np.zeros(shape, np.float32)
-    block[margin : margin + rows, margin : margin + columns, :channels] = maps
+    block[:rows, :columns, :channels] = maps
     return block
 
 
 def _convolutions(model: bytes) -> list[Convolution]:
+    """Each has the batch normalisation that follows it folded in."""
     layers: list[Convolution] = []
     for parameters, affine in zip(_parameters(model, b"con_4"), _parameters(model, b"affine_"), strict=True):
         scale, shift = affine.reshape(2, -1)
