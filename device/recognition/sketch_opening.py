@@ -13,8 +13,8 @@ from device.vault.seal import Key
 from device.vault.sketch import Sketch
 from device.vault.sketch_lock import SketchLock, WrappedKey
 
-HASHES = 3  # for one wrapped key in one search
-MOST_HASHES = 12  # in one visit
+HASHES = 5  # for one wrapped key in one search, for each touch
+MOST_HASHES = 24  # in one visit
 EARLY_HASHES = 3  # of those, for guesses that are only promising, while an image is still arriving
 SPARE_HASHES = 4
 """More for confirmed guesses, so that whatever a stranger's touch has used up, the owner's is still tried."""
@@ -47,7 +47,8 @@ class SketchOpener:
         for searching, wrapped in product((False, True) if thorough else (False,), usable):
             found = [self.guesses(record, slot, touches[slot][:2], searching) for slot in wrapped.slots]
             by_slot = [self._worth_hashing(guesses, searching, whole) for guesses in found]
-            for guesses in sorted(product(*by_slot), key=lambda words: -sum(g.evidence for g in words))[:HASHES]:
+            ranked = sorted(product(*by_slot), key=lambda words: -sum(g.evidence for g in words))
+            for guesses in ranked[: HASHES * len(touches[wrapped.slots[0]][:2])]:
                 if key := self._test(lock, wrapped, guesses, pin):
                     return key
         return None

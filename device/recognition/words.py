@@ -3,20 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from device.traits.base import Reading
 from device.vault.decoder import likeliest
 from device.vault.guessing import Opinion
-from device.vault.sketch import SYMBOLS, Sketch, Word
+from device.vault.sketch import Sketch, Word
 
 QUICK_EFFORT = 8_000  # words weighed
 THOROUGH_EFFORTS = 40_000, 1_000_000
-JUDGED = 100  # One in this many of the words that are weighed is judged for plausibility too.
-PLAUSIBILITY, STEERING = 0.75, 0.45  # its weight in judging a word, and in the search
-MOST_GUESSES = 3
-CLOSE = 5.0  # nats behind the best guess, beyond which another is not worth a slow hash
-LEAST_EVIDENCE, SHORTFALL, STRONG = -3.0, 11.0, 22.0  # nats
+JUDGED = 50  # One in this many of the words that are weighed is judged for plausibility too.
+ALONE, PRAISE, BLAME = 0.2, 0.4, 0.7  # the weights of a point's plausibility, and of a likely and an unlikely pair's
+MOST_GUESSES = 5
+CLOSE = 6.0  # nats behind the best guess, beyond which another is not worth a slow hash
+LEAST_EVIDENCE, SHORTFALL, STRONG = -3.0, 18.0, 22.0  # nats
 PROMISING = 7.0  # nats behind its reading, within which a strong guess is often right
 LEAST_FIT = 3.0  # nats that a close reading must have to be worth decoding
 CERTAIN = 30.0  # nats, at which no greater effort is made
@@ -60,10 +59,11 @@ def thorough_guesses(opinion: Opinion, sketch: Sketch, reading: Reading) -> list
     A poor touch leaves many words about equally likely. They are told apart as a thief would tell them apart: by
     whether their points look like one finger's minutiae. So the owner wins back much of what the points give away.
     """
-    steered = reading.beliefs + opinion.single.reshape(-1, SYMBOLS) + _steering(reading, opinion.paired)
+    opinion = _tempered(opinion)
+    informed = opinion.inform(reading.beliefs)
     for effort in THOROUGH_EFFORTS:
-        words = likeliest(sketch, steered, effort // JUDGED, effort)
-        evidence = reading.evidence + sketch.evidence(reading.beliefs, words) + PLAUSIBILITY * opinion.score(words)
+        words = likeliest(sketch, informed, effort // JUDGED, effort)
+        evidence = reading.evidence + sketch.evidence(reading.beliefs, words) + opinion.score(words)
         if evidence.max() > max(CERTAIN, reading.evidence + CLOSE):
             break
     best = [n for n in np.argsort(-evidence)[:MOST_GUESSES] if evidence[n] > evidence.max() - CLOSE]
@@ -75,9 +75,7 @@ def combined(first: Reading, second: Reading) -> Reading:
     return Reading(SHARED * (first.beliefs + second.beliefs), SHARED * (first.evidence + second.evidence))
 
 
-def _steering(reading: Reading, paired: NDArray[np.float32]) -> NDArray[np.float64]:
-    """What the points that a touch is sure of say about the others. It steers the search towards plausible words."""
-    chances = np.exp(reading.beliefs - reading.beliefs.max(axis=1, keepdims=True))
-    chances = (chances / chances.sum(axis=1, keepdims=True)).ravel()
-    sure = chances > 0.5
-    return STEERING * (chances[sure] @ np.maximum(paired[sure], -2.5)).reshape(-1, SYMBOLS)
+def _tempered(opinion: Opinion) -> Opinion:
+    """A search among millions of words finds those that the networks overrate, so praise counts less than blame."""
+    weights = np.where(opinion.paired > 0, np.float32(PRAISE), np.float32(BLAME))
+    return Opinion(np.float32(ALONE) * opinion.single, weights * opinion.paired)

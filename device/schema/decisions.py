@@ -9,7 +9,7 @@ from pydantic import Field
 
 from device.schema.message import Message, Secret
 
-PARTIAL_LOOKS = (0.5, 0.6, 0.7, 0.85)
+PARTIAL_LOOKS = (0.5, 0.62, 0.73, 0.85)
 """The shares of an image at which a touch is judged while the rest is still on the wire."""
 TOUCHES = 2
 """The most touches in one visit."""

@@ -17,6 +17,7 @@ from device.vault.sketch import SYMBOL_BITS, SYMBOLS, Floats, Word
 
 SHARPENING, SHARPEST = 0.04, 4.0
 SWEEPS = 12
+PROPAGATIONS = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +32,17 @@ class Opinion:
     def score(self, words: Word) -> Floats:
         """Of each row."""
         return _scores(self.single, self.paired, words)
+
+    def inform(self, beliefs: Floats) -> Floats:
+        """The beliefs in each symbol's values, with what the other symbols say of them, by belief propagation."""
+        n = len(beliefs)
+        own, agreement = beliefs + self.single.reshape(n, SYMBOLS), np.exp(self.paired).reshape(n, SYMBOLS, n, SYMBOLS)
+        messages = np.zeros((n, n, SYMBOLS))  # [from, to, value]
+        for _ in range(PROPAGATIONS):
+            told = (own + messages.sum(axis=0))[:, None] - messages.swapaxes(0, 1)
+            chances = np.exp(told - told.max(axis=2, keepdims=True))
+            messages = np.log(np.einsum("ija,iajb->ijb", chances / chances.sum(axis=2, keepdims=True), agreement))
+        return own + messages.sum(axis=0)
 
     def leak(self, word: Word) -> float:
         """The bits that the opinion gives away: -log2 of the share of all words that score higher than this one.

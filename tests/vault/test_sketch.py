@@ -72,6 +72,16 @@ def test_the_estimate_of_a_leak_agrees_with_counting(rank):
     assert opinion.leak(word) == pytest.approx(math.log2(len(words) / rank), abs=1)
 
 
+def test_what_two_symbols_tell_each_other_agrees_with_listing_every_word():
+    paired = np.triu(RANDOM.normal(0, 1, (32, 32))) * np.kron(1 - np.eye(2), np.ones((16, 16)))
+    opinion = Opinion(RANDOM.normal(0, 1, 32).astype(np.float32), (paired + paired.T).astype(np.float32))
+    beliefs, words = RANDOM.normal(0, 1, (2, 16)), np.indices((16, 16), np.uint8).reshape(2, -1).T.copy()
+    joint = np.exp(opinion.score(words).reshape(16, 16) + beliefs[0, :, None] + beliefs[1])
+    told = np.exp(opinion.inform(beliefs))
+    expected = np.array([joint.sum(axis=1), joint.sum(axis=0)]) / joint.sum()
+    assert told / told.sum(axis=1, keepdims=True) == pytest.approx(expected, rel=1e-3)
+
+
 def locked(together, pin=None):
     words = {"a": word_of(20), "b": word_of(20)}
     sketches = {slot: Sketch.of(word, 8, b"salt") for slot, word in words.items()}

@@ -19,7 +19,7 @@ from device.traits.finger.warp import Floats, rigid_turn
 
 Places = NDArray[np.complex128]
 
-SHIFT, STRAIN, BULGE = 15.0, 0.03, 7.7  # standard deviations: pixels, a ratio, and pixels
+SHIFT, STRAIN, BULGE = 15.0, 0.06, 9.0  # standard deviations: pixels, a ratio, and pixels
 BUMP = 49.0  # pixels: the σ of one bump
 BUMPS_APART = 1.35 * BUMP
 GUESS_ERROR = 5.0  # pixels by which the pairs of the first guess may be off

@@ -27,7 +27,7 @@ from sim.synthetic.prints import Finger
 
 LOOPBACK = "127.0.0.1"
 IDLE_SECONDS = 20
-PACED_VISITS = 20
+PACED_VISITS = 40
 
 
 def report(records: Sequence[tuple[str, bytes]], visitors: Sequence[Person]) -> str:
@@ -106,8 +106,10 @@ def _paced_visits(door: SimulatedDoor, people: Sequence[Person]) -> Iterator[flo
     """For each visit, how much of the image had been sent when the door opened; infinity if it did not."""
     rig = door.rig
     door.visit([Finger(0).impression(0)])  # a sensor that cannot say its size streams only from its second image
-    for number, person in enumerate(sets.progress(people[:PACED_VISITS], "paced visits")):
-        touch, face = person.visits[number % len(person.visits)]
+    # Everyone makes one visit before anyone makes a second, and different people start with different impressions.
+    rounds = range(len(sets.PROBES))
+    visits = [person.visits[(number + n) % len(rounds)] for n in rounds for number, person in enumerate(people)]
+    for touch, face in sets.progress(visits[:PACED_VISITS], "paced visits"):
         rig.wait_until(lambda: rig.sensor.uploaded == 1 and not rig.unlocked, what="the last visit to end")
         time.sleep(1.5)
         mark = door.mark()
