@@ -217,9 +217,17 @@ class Attempt:
             if shown is None or matcher is None or matcher.log_ratio(shown) <= 0:
                 only_pictures = shown is None and self._pictures
                 return _refuse(Reason.FACE_NOT_LIVE if only_pictures else Reason.FACE_DIFFERS, walked.steps)
-        if any(key.repeats(touch.features, digest) for touch in touches for digest in scored.opened.secrets.digests):
+        if self._replayed(scored.opened, touches):
             return _refuse(Reason.REPLAYED, walked.steps)
         return self._accept(scored, walked)
+
+    def _replayed(self, opened: Opened, touches: list[Probe]) -> bool:
+        """A digest may be of either finger, and the two may have been enrolled by different extractors."""
+        gallery, record = self._gallery, opened.record
+        seen = [
+            gallery.as_enrolled(t.features, record, slot) for t in touches for slot in gallery.primary_slots(record)
+        ]
+        return any(self.traits.key.repeats(features, digest) for features in seen for digest in opened.secrets.digests)
 
     def _overrule(self, walked: Walk, reason: Reason) -> Verdict:
         steps = (*walked.steps, TreeStep(kind="overruled", reason=reason))

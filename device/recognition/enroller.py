@@ -68,7 +68,7 @@ class Enroller:
         )
         pin = Pin(options.pin) if options.pin else None
         record = make_record(person, enrolled, gallery.traits, self.strict, sealed, pin, sizing)
-        # A trait that another model enrolled cannot be compared now, but it keeps its version and is not lost.
+        # A kept trait keeps the version that enrolled it. So it is not lost, even if it cannot be compared now.
         old = earlier.record.parts if earlier else {}
         carried = {
             slot: replace(record.parts[slot], version=old[slot].version) for slot in old.keys() - features.keys()
@@ -215,6 +215,7 @@ def _owners(gallery: Gallery, touches: Sequence[Any]) -> Iterator[str]:
         opened.record.person
         for opened in search.openings()
         for slot in gallery.primary_slots(opened.record)
-        if any(_matches(gallery.traits, touch, opened.record.template(slot, opened.key)) for touch in touches)
+        for seen in (gallery.as_enrolled(touch, opened.record, slot) for touch in touches)
+        if _matches(gallery.traits, seen, opened.record.template(slot, opened.key))
     )
     return chain(fitting, decoding, opening)

@@ -1,11 +1,13 @@
 """The records whose vaults one trait opens, held in memory, with the index that ranks them."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
 from device.errors import DoorvaultError
 from device.recognition.record import Record
 from device.recognition.slots import Traits
-from device.traits.base import WordTrait
+from device.traits.base import Revised, WordTrait
 from device.vault.sketch_lock import SketchLock
 
 
@@ -19,6 +21,9 @@ class Gallery:
         self.fingers = 0
         """How many enrolled key slots a stranger's touch is tried against."""
         self._with_points = Counter[str]()
+        self._versions: dict[str, Callable[[Any], Any]] = {traits.key.version: lambda features: features}
+        if isinstance(traits.key, Revised):
+            self._versions[traits.key.earlier_version] = traits.key.as_earlier
 
     def add(self, person: str, record: Record) -> None:
         self.remove(person)
@@ -26,7 +31,7 @@ class Gallery:
             raise DoorvaultError("the record is another person's")
         slots = self.primary_slots(record)
         for slot in slots:
-            if (version := record.parts[slot].version) != self.traits.key.version:
+            if (version := record.parts[slot].version) not in self._versions:
                 raise DoorvaultError(f"the record's {slot} was enrolled by {version!r}, which needs a newer doorvault")
         if not self._sketches_fit(record):
             raise DoorvaultError("the record is damaged")
@@ -49,6 +54,10 @@ class Gallery:
 
     def primary_slots(self, record: Record) -> list[str]:
         return [slot for slot in self.traits.primary_slots if slot in record.parts]
+
+    def as_enrolled(self, features: Any, record: Record, slot: str) -> Any:
+        """A sample's features, as found by the extractor that enrolled this part of the record."""
+        return self._versions[record.parts[slot].version](features) if slot in self.traits.primary_slots else features
 
     def can_read(self, record: Record, slot: str) -> bool:
         """An auxiliary trait from another model is passed over, and the finger carries on alone."""

@@ -151,7 +151,8 @@ class Search:
         # The salt tells a record from its replacement, should someone enrol again in the middle of a visit.
         key = record.lock.salt.hex(), slot
         if key not in probe.selections:
-            probe.selections[key] = self.gallery.traits[slot].select(probe.features, record.parts[slot].helper)
+            features = self.gallery.as_enrolled(probe.features, record, slot)
+            probe.selections[key] = self.gallery.traits[slot].select(features, record.parts[slot].helper)
         return probe.selections[key]
 
     def _auxiliary_points(self, record: Record) -> list[tuple[str, Selection]]:
@@ -186,7 +187,7 @@ class Search:
         found: dict[str, list[Any]] = {}
         for slot, touch in sorted(fit, key=fit.__getitem__, reverse=True):
             if fit[slot, touch] > CONVINCING or max(fit[other, touch] for other in slots) <= CONVINCING:
-                found.setdefault(slot, []).append(touch.features)
+                found.setdefault(slot, []).append(self.gallery.as_enrolled(touch.features, record, slot))
         return found
 
     def _open_polynomial(self, record: Record, lock: Lock, pin: Pin | None) -> Key | None:

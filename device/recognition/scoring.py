@@ -48,7 +48,7 @@ def score(gallery: Gallery, opened: Opened, touches: Sequence[Probe], auxiliary:
     record, traits = opened.record, gallery.traits
 
     def match(slot: str, probe: Probe) -> Match:
-        return _match(traits[slot], slot, probe.features, opened.parts[slot])
+        return _match(traits[slot], slot, gallery.as_enrolled(probe.features, record, slot), opened.parts[slot])
 
     # A touch counts for the finger that it resembles most, and two touches of one finger count once.
     nearest = [max((match(slot, touch) for slot in gallery.primary_slots(record)), key=_enrolled) for touch in touches]

@@ -56,6 +56,7 @@ def warm_up() -> None:
     recogniser.attempt().offer("finger", _pattern(15))
     touch, record = traits.key.extract(_pattern(20)), recogniser.gallery.records["pattern"]
     SketchOpener(traits.key).guesses(record, "finger", [touch], thorough=True)
+    FingerTrait().as_earlier(touch)
 
 
 def compile_all() -> None:

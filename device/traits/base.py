@@ -74,7 +74,7 @@ class Trait(Protocol[Features]):
     """Stateless, apart from loaded models."""
 
     version: str
-    """Names the extractor and the vault scheme. It is stored in each record, which no other version may read."""
+    """Names the extractor and the vault scheme. It is stored in each record, which no other version may misread."""
 
     def extract(self, sample: Sample) -> Features:
         """Raises Unusable."""
@@ -100,6 +100,16 @@ class Screening(Protocol[Probe]):
 
     def screen(self, probe: Probe, helpers: Sequence[bytes]) -> list[float]:
         """The evidence that `select` would give for each."""
+
+
+@runtime_checkable
+class Revised(Protocol[Features]):
+    """A trait that has a new extractor, and keeps the earlier one for the records that it made."""
+
+    earlier_version: str
+
+    def as_earlier(self, probe: Features) -> Features:
+        """The same sample's features, as the earlier extractor finds them."""
 
 
 @runtime_checkable

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
@@ -12,7 +13,7 @@ from device.traits.base import Selection
 from device.traits.finger import pose
 from device.traits.finger.ridges import CELL, Plane, at
 from device.traits.finger.texture import PHASES
-from device.traits.finger.warp import Floats, Skin, Warp, grow, shortlists
+from device.traits.finger.warp import Floats, Skin, Warp, grow_each, shortlists
 
 SKIN = Skin(jitter=2.1, strain=0.055, bulge=6.0, width=75.0)
 SEEDS = 32
@@ -68,11 +69,16 @@ class Alignment:
         self._merit = np.where(facing.real > np.cos(MOST_TURN), plain + 3 * flow_alike, -np.inf).ravel()
         self._listed = shortlists(plain + flow_alike, facing.real > np.cos(MOST_TURN + 0.3))
 
-    def pairings(self, seeds: int = SEEDS, most: int = 1) -> list[Pairing]:
+    @cached_property
+    def best(self) -> Pairing:
+        """The best pairing that a quick search finds."""
+        return self.pairings(SEEDS, 1)[0]
+
+    def pairings(self, seeds: int, most: int) -> list[Pairing]:
         """The best pairings that differ from each other in a good part of their pairs, best first."""
         chosen = np.argpartition(-self._merit, min(seeds, len(self._merit)) - 1)[:seeds]
-        probe = self._probe
-        partners, evidence = _grow_all(probe.minutiae, probe.prior, self._points, self._affinity, self._listed, chosen)
+        chosen, minutiae, prior = chosen[np.argsort(-self._merit[chosen])], self._probe.minutiae, self._probe.prior
+        partners, evidence = grow_each(minutiae, prior, self._points, self._affinity, self._listed, chosen, 1.0)
         found, left = list[Pairing](), np.argsort(-evidence)
         while len(left) and len(found) < most:
             partner = partners[left[0]]
@@ -169,14 +175,3 @@ def _log_crowding(points: Floats) -> Floats:
                 crowd[i] += near
                 crowd[j] += near
     return np.log(crowd / (np.pi * reach**2 / 2))
-
-
-@njit(cache=True)
-def _grow_all(
-    minutiae: Floats, prior: Floats, points: Floats, affinity: Floats, listed: NDArray, seeds: NDArray
-) -> tuple[NDArray[np.intp], Floats]:
-    partners, evidence = np.empty((len(seeds), len(minutiae)), np.intp), np.empty(len(seeds))
-    for n, seed in enumerate(seeds):
-        partner, evidence[n] = grow(minutiae, prior, points, affinity, listed, seed // len(points), seed % len(points))
-        partners[n] = partner
-    return partners, evidence

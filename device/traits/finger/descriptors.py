@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 from numpy.typing import NDArray
 
 from device.traits.finger.extract import Print
@@ -11,6 +12,7 @@ from device.traits.finger.ridges import at
 RINGS = ((16, 8), (32, 14), (50, 18), (70, 22))  # radius in pixels, and samples
 PLACES = np.concatenate([radius * np.exp(2j * np.pi * np.arange(count) / count) for radius, count in RINGS])
 SPREAD = 10.0  # pixels over which a neighbour is smeared, as in a minutia cylinder code
+REACH, FURTHEST = 3.5 * SPREAD, RINGS[-1][0]  # pixels: of a smeared neighbour, and of the places
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,15 +44,27 @@ def describe(finger: Print) -> Descriptors:
     places = centre[:, None] + facing[:, None] * PLACES
     points = np.dstack([places.real, places.imag])
     seen = (at(finger.clarity, points) > 0).astype(np.float32)
-    offsets = (places[:, :, None] - centre).astype(np.complex64)
-    near = np.exp((offsets.real**2 + offsets.imag**2) / np.float32(-2 * SPREAD**2))
-    near[np.arange(len(centre)), :, np.arange(len(centre))] = 0
     return Descriptors(
         seen,
         (seen * np.exp(2j * (at(finger.flow, points) - minutiae[:, 2:3]))).astype(np.complex64),
         seen * at(np.log(finger.period / np.float32(9)), points),
-        (seen * (near @ (facing * minutiae[:, 3])) * facing.conj()[:, None]).astype(np.complex64),
+        (seen * _neighbours(places, centre, facing * minutiae[:, 3]) * facing.conj()[:, None]).astype(np.complex64),
     )
+
+
+@njit(cache=True, fastmath=True)
+def _neighbours(places: NDArray, centres: NDArray, weights: NDArray) -> NDArray[np.complex128]:
+    """At each place round each minutia, the sum of the other minutiae's weights, each smeared over SPREAD."""
+    sums = np.zeros_like(places)
+    for i in range(len(centres)):
+        for j in range(len(centres)):
+            if j != i and abs(centres[j] - centres[i]) < FURTHEST + REACH:
+                for k in range(places.shape[1]):
+                    offset = places[i, k] - centres[j]
+                    squared = offset.real**2 + offset.imag**2
+                    if squared < REACH**2:
+                        sums[i, k] += weights[j] * np.exp(-squared / (2 * SPREAD**2))
+    return sums
 
 
 def compare(a: Descriptors, b: Descriptors) -> Likeness:

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from device.traits.base import Sample, Unusable
 from device.traits.finger import minutiae, ridges, skeleton
+from device.traits.finger.enhancement import enhance
 from device.traits.finger.ridges import CELL, Mask, Plane
 
 DPI = 500
 LOWEST_DPI, HIGHEST_DPI = 300, 1000
 LONGEST_SIDE = 1000  # pixels at 500 dpi: 51 mm
 LEAST_CLARITY = 0.25
+QUALITY = minutiae.Weights(-4.24, clarity=7.5, depth=0.07, contrast=-0.2, unopposed=0.63, crowding=-0.52, off_flow=-3.0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,17 +48,14 @@ class Print:
 
 
 def extract(sample: Sample) -> Print:
-    signal, contrast, mask, origin = _cut_out(*ridges.band_pass(at_500_dpi(sample)))
-    signal = ridges.normalise(signal, contrast)
-    flow = ridges.orientation(ridges.flow_vectors(signal))
-    smoothed = ridges.smooth_along(signal, flow, mask)
-    period = ridges.ridge_period(smoothed, mask)
-    enhanced = ridges.sharpen_across(smoothed, flow, period, mask)
-    clarity = ridges.clarity(signal, enhanced)
-    clarity = np.maximum(clarity, 0.05) * (mask & ridges.tidy(clarity > LEAST_CLARITY))
-    enhanced = ridges.blur(ridges.smooth_along(enhanced, flow, mask), 0.8)
+    signal, contrast, mask, origin = cut_out(sample)
+    enhanced = enhance(signal)
+    flow, period = ridges.orientation(ridges.flow_vectors(enhanced)), ridges.ridge_period(enhanced, mask)
+    # A clear cell is one where the network is sure of its ridges, and the image bears them out.
+    clarity = readable((ridges.strength(enhanced) + ridges.agreement(signal, enhanced)) / 2, mask)
     marks = skeleton.find_marks(skeleton.thin(enhanced > 0))
-    return Print(minutiae.refine(marks, enhanced, flow, period, clarity, contrast), flow, period, clarity, origin)
+    found = minutiae.refine(marks, enhanced, flow, period, clarity, contrast, QUALITY)
+    return Print(found, flow, period, clarity, origin)
 
 
 def at_500_dpi(sample: Sample) -> NDArray[np.uint8]:
@@ -73,11 +72,19 @@ def at_500_dpi(sample: Sample) -> NDArray[np.uint8]:
     return np.asarray(grey[: height // CELL * CELL, : width // CELL * CELL], np.uint8)
 
 
-def _cut_out(signal: Plane, contrast: Plane) -> tuple[Plane, Plane, Mask, complex]:
+def cut_out(sample: Sample) -> tuple[Plane, Plane, Mask, complex]:
+    """The normalised ridge signal, its contrast and its mask, cut to the finger, and the corner of the cut."""
+    signal, contrast = ridges.band_pass(at_500_dpi(sample))
     mask = ridges.segment(contrast)
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     if min(width, height) < 4:
         raise Unusable("the image is blank: no finger was found in it")
     cells = np.s_[top : top + height, left : left + width]
     pixels = np.s_[top * CELL : (top + height) * CELL, left * CELL : (left + width) * CELL]
-    return signal[pixels], contrast[cells], np.ascontiguousarray(mask[cells]), complex(left, top) * CELL
+    normalised = ridges.normalise(signal[pixels], contrast[cells])
+    return normalised, contrast[cells], np.ascontiguousarray(mask[cells]), complex(left, top) * CELL
+
+
+def readable(clarity: Plane, mask: Mask) -> Plane:
+    """The clarity, with 0 off the finger and in large patches that cannot be read."""
+    return np.maximum(clarity, 0.05) * (mask & ridges.tidy(clarity > LEAST_CLARITY))

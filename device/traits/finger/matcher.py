@@ -22,7 +22,7 @@ from device.traits.finger.descriptors import Descriptors, compare, describe
 from device.traits.finger.extract import Print
 from device.traits.finger.ridges import CELL, Plane
 from device.traits.finger.texture import PHASES
-from device.traits.finger.warp import DRAGGED, SUPPLE, Floats, grow, shortlists, wrap
+from device.traits.finger.warp import DRAGGED, SUPPLE, UNMISTAKABLE, Floats, grow, grow_each, shortlists, wrap
 
 LOWEST = -30.0
 MOST_TURN = 1.3  # radians
@@ -114,8 +114,8 @@ def match(a: Prepared, b: Prepared) -> Match:
 def dragged_pairings(a: Prepared, b: Prepared, candidates: Candidates) -> list[NDArray[np.intp]]:
     """The few distinct pairings that grow best when much stretch is allowed."""
     alike, affinity, seeds = candidates.weigh(DRAGGED_LIKENESS, DRAGGED_SEEDS)
-    listed = shortlists(affinity, candidates.upright)
-    partners, evidence = _grow_each(a.print.minutiae, b.print.minutiae, a.dragged_prior, affinity, listed, seeds)
+    ours, theirs, listed = a.print.minutiae, b.print.minutiae, shortlists(affinity, candidates.upright)
+    partners, evidence = grow_each(ours, a.dragged_prior, theirs, affinity, listed, seeds, DRAGGED_SLACK)
     distinct = {row.tobytes(): row for row in partners[np.argsort(-evidence - 0.5 * alike.ravel()[seeds])]}
     return [_pairs(partner) for partner in list(distinct.values())[:OVERLAID]]
 
@@ -135,18 +135,6 @@ def _pairs(partner: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 @njit(cache=True)
-def _grow_each(
-    a: Floats, b: Floats, prior: Floats, affinity: Floats, listed: NDArray, seeds: NDArray
-) -> tuple[NDArray[np.intp], Floats]:
-    partners, evidence = np.empty((len(seeds), len(a)), np.intp), np.empty(len(seeds))
-    for n, seed in enumerate(seeds):
-        partner, evidence[n] = grow(a, prior, b, affinity, listed, seed // len(b), seed % len(b), DRAGGED_SLACK)
-        for i in range(len(a)):
-            partners[n, i] = partner[i]
-    return partners, evidence
-
-
-@njit(cache=True)
 def _best_pairing(
     a: Floats,
     b: Floats,
@@ -161,6 +149,8 @@ def _best_pairing(
     best, best_partner = LOWEST, np.full(len(a), -1, np.intp)
     for seed in seeds:
         i, j = seed // len(b), seed % len(b)
+        if best > UNMISTAKABLE and best_partner[i] == j:
+            continue
         turn = wrap(b[j, 2] - a[i, 2])
         partner, score = grow(a, prior, b, affinity, listed, i, j)
         score += 0.5 * alike[i, j]

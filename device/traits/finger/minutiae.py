@@ -4,6 +4,8 @@ A minutia points into the side that has the extra ridge. Pressure turns an endin
 touch in four, so both are moved to the point that they share, and the kind is dropped.
 """
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +21,21 @@ MARGIN = 9  # pixels from the finger's edge, where every ridge ends
 LEAST_QUALITY = 0.25
 
 
-def refine(marks: Floats, enhanced: Plane, flow: Plane, period: Plane, clarity: Plane, contrast: Plane) -> Floats:
+class Weights(NamedTuple):
+    """A logistic regression of "found again in another touch", fitted on the FVC sets. It gives a minutia's quality."""
+
+    bias: float
+    clarity: float
+    depth: float
+    contrast: float
+    unopposed: float
+    crowding: float
+    off_flow: float
+
+
+def refine(
+    marks: Floats, enhanced: Plane, flow: Plane, period: Plane, clarity: Plane, contrast: Plane, weights: Weights
+) -> Floats:
     """Rows of x, y, direction, quality and the texture's phases, best first."""
     inside = depth(clarity > 0)
     marks = marks[at(inside, marks) > MARGIN]
@@ -36,15 +52,14 @@ def refine(marks: Floats, enhanced: Plane, flow: Plane, period: Plane, clarity: 
     apart = np.abs(place - place[:, None])
     np.fill_diagonal(apart, 1e3)
     nearest_opposed = np.where((facing * facing[:, None].conj()).real < -0.5, apart, 1e3).min(1)
-    # A logistic regression of "found again in another touch", fitted on the FVC sets.
     log_odds = (
-        -4.6
-        + 3.5 * at(clarity, marks)
-        + 0.06 * np.minimum(at(inside, marks), 24)
-        + 1.4 * np.minimum(at(contrast, marks) / np.percentile(contrast, 90), 0.7)
-        + 1.0 * np.minimum(nearest_opposed / wavelength, 2)  # a crease leaves two that face each other
-        - 0.2 * np.exp(-0.5 * (apart / 14) ** 2).sum(1)
-        - 1.8 * np.abs(off_flow)
+        weights.bias
+        + weights.clarity * at(clarity, marks)
+        + weights.depth * np.minimum(at(inside, marks), 24)
+        + weights.contrast * np.minimum(at(contrast, marks) / np.percentile(contrast, 90), 0.7)
+        + weights.unopposed * np.minimum(nearest_opposed / wavelength, 2)  # a crease leaves two that face each other
+        + weights.crowding * np.exp(-0.5 * (apart / 14) ** 2).sum(1)
+        + weights.off_flow * np.abs(off_flow)
     )
     quality, phases = 1 / (1 + np.exp(-log_odds)), texture.phases(enhanced, place, facing, wavelength)
     return best(np.column_stack([place.real, place.imag, np.angle(facing), quality, phases]), MOST)

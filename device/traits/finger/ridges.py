@@ -1,27 +1,21 @@
-"""From a grey image at 500 dpi to clean ridges: segmentation, orientation, frequency and enhancement.
+"""Measures the ridges of a grey image at 500 dpi: where they are, their orientation, their period and their clarity.
 
 Fields that vary slowly are held on a grid of CELL pixels. Angles are in image axes (y points down), and an
 orientation is the direction along the ridge, in [0, π).
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import cv2
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 Plane = NDArray[Any]  # float32; OpenCV's stubs do not say so
 Mask = NDArray[np.bool_]
 
 CELL = 4
-PERIODS = np.arange(5.5, 15.1, 0.5)  # pixels from ridge to ridge; children's are near 6, broad fingertips' 13
-DIRECTIONS = 48
-REACH = 12  # no filter looks further than this from its centre
-ALONG = 4.0  # pixels: the Gabor filter's σ along the ridge
-ACROSS = 0.42  # periods: its σ across
+SHORTEST_PERIOD, LONGEST_PERIOD = 5.5, 15.0
+"""Pixels from ridge to ridge. Children's are near 6, and broad fingertips' 13."""
 
 
 def blur(plane: NDArray, sigma: float) -> Plane:
@@ -88,69 +82,21 @@ def orientation(tensor: Plane, fine: float = 1.5, coarse: float = 4.0) -> Plane:
     return np.arctan2(flow[..., 1], flow[..., 0]) / 2 % np.float32(np.pi)
 
 
-def ridge_period(smoothed: Plane, mask: Mask) -> Plane:
+def ridge_period(wave: Plane, mask: Mask) -> Plane:
     """A wave of angular frequency ω has mean |∇f|² = ω² × mean f²; Sobel's kernel reads ω as 8 sin ω."""
-    soft = blur(smoothed, 1.0)
+    soft = blur(wave, 1.0)
     gx, gy = cv2.Sobel(soft, cv2.CV_32F, 1, 0), cv2.Sobel(soft, cv2.CV_32F, 0, 1)
     slope, power = blur(to_cells(gx * gx + gy * gy) * mask, 3.5), blur(to_cells(soft * soft) * mask, 3.5)
     omega = np.arcsin(np.clip(np.sqrt(slope / (power + 1e-9)) / 7.7, 0.3, 0.95))
-    return np.clip(2 * np.pi / omega, PERIODS[0], PERIODS[-1]).astype(np.float32)
+    return np.clip(2 * np.pi / omega, SHORTEST_PERIOD, LONGEST_PERIOD).astype(np.float32)
 
 
-def smooth_along(signal: Plane, flow: Plane, mask: Mask) -> Plane:
-    """The first half of a Gabor filter: a Gaussian along the ridge."""
-    steps = np.arange(-6, 7) * 1.5
-    weights = np.exp(-0.5 * (steps / ALONG) ** 2)
-    kernels = (weights / weights.sum())[None]
-    return _steer(signal, flow, steps, kernels, np.zeros(flow.shape, np.intp), mask)
-
-
-def sharpen_across(signal: Plane, flow: Plane, period: Plane, mask: Mask) -> Plane:
-    """The second half: a windowed cosine across the ridge, of unit gain at the local period and none at DC."""
-    steps = np.arange(-10.0, 11)
-    window = np.exp(-0.5 * (steps / (ACROSS * PERIODS[:, None])) ** 2)
-    wave = np.cos(2 * np.pi * steps / PERIODS[:, None])
-    kernels = window * (wave - (window * wave).sum(1, keepdims=True) / window.sum(1, keepdims=True))
-    kernels /= (kernels * wave).sum(1, keepdims=True)
-    choice = np.rint((period - PERIODS[0]) / (PERIODS[1] - PERIODS[0])).astype(np.intp)
-    return _steer(signal, flow + np.float32(np.pi / 2), steps, kernels, choice, mask)
-
-
-def _steer(signal: Plane, angle: Plane, steps: NDArray, kernels: NDArray, choice: NDArray, mask: Mask) -> Plane:
-    """Filters each cell along its own angle, with its own choice of one-dimensional kernel."""
-    padded = cv2.copyMakeBorder(signal, REACH, REACH, REACH, REACH, cv2.BORDER_CONSTANT)
-    turns = np.arange(DIRECTIONS)[:, None] * np.pi / DIRECTIONS
-    offsets = np.rint(np.sin(turns) * steps) * padded.shape[1] + np.rint(np.cos(turns) * steps)
-    direction = np.rint(angle * (DIRECTIONS / np.pi)).astype(np.intp) % DIRECTIONS
-    return _convolve(padded, offsets.astype(np.intp), direction, kernels.astype(np.float32), choice, mask)
-
-
-@njit(cache=True, fastmath=True)
-def _convolve(
-    padded: Plane, offsets: NDArray, direction: NDArray, kernels: Plane, choice: NDArray, mask: Mask
-) -> Plane:
-    out = np.zeros((mask.shape[0] * CELL, mask.shape[1] * CELL), np.float32)
-    flat = padded.ravel()
-    for row in range(mask.shape[0]):
-        for column in range(mask.shape[1]):
-            if not mask[row, column]:
-                continue
-            taps, kernel = offsets[direction[row, column]], kernels[choice[row, column]]
-            x = column * CELL
-            for y in range(row * CELL, row * CELL + CELL):
-                start = (y + REACH) * padded.shape[1] + x + REACH
-                a = b = c = d = np.float32(0)
-                for tap in range(len(taps)):
-                    at, weight = np.uint64(start + taps[tap]), kernel[tap]  # unsigned: spares the wrap-round test
-                    a += weight * flat[at]
-                    b += weight * flat[at + np.uint64(1)]
-                    c += weight * flat[at + np.uint64(2)]
-                    d += weight * flat[at + np.uint64(3)]
-                out[y, x], out[y, x + 1], out[y, x + 2], out[y, x + 3] = a, b, c, d
-    return out
-
-
-def clarity(signal: Plane, enhanced: Plane) -> Plane:
+def agreement(signal: Plane, enhanced: Plane) -> Plane:
     """The squared correlation, cell by cell, between the image and the ridges found in it: 1 is a clean print."""
     both, found, seen = (blur(to_cells(p), 1.8) for p in (signal * enhanced, enhanced * enhanced, signal * signal))
     return np.maximum(both, 0) ** 2 / ((found + 0.02) * (seen + 0.02))
+
+
+def strength(enhanced: Plane) -> Plane:
+    """The squared amplitude of the ridge wave in each cell, up to 1."""
+    return np.minimum(2 * blur(to_cells(enhanced * enhanced), 1.8), 1)

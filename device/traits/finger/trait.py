@@ -1,14 +1,14 @@
 """The finger behind the trait interface."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from device.traits.base import Enrolment, Reading, Sample, Selection, TooFewSamples, Unusable
-from device.traits.finger import align, chaff, matcher, plausibility, pose, sampling, template
+from device.traits.finger import align, chaff, gabor, matcher, plausibility, pose, sampling, template
 from device.traits.finger.extract import DPI, Print, extract
 from device.traits.finger.index import FlowIndex
 from device.traits.finger.mosaic import mosaic
@@ -21,9 +21,11 @@ TOUCHES, MOST_TOUCHES = 3, 12
 FEWEST_MINUTIAE = 5
 FEWEST_REAL, MOST_REAL = 11, 48
 REAL_IN_A_TOUCH = 25  # how many real points one touch should cover
+AREA_EACH, ALWAYS_ROOM = 8.0, 16
+"""The mm² of finger for each real point, beyond the first 16. Denser points give away more than they add."""
 FLOORS = ((320, 40), (240, 36), (0, 30))
 """The least width of a sensor, in pixels at 500 dpi, and the least strength in bits of a vault that is made on it."""
-THOROUGH_SEEDS, FIRST_GUESSES = 96, 24
+THOROUGH_SEEDS, FIRST_GUESSES = 160, 32
 LEAST_AREA, LEAST_CLARITY = 45.0, 0.35  # of a touch for enrolment; mm²
 CLEAR, PLENTY = 0.75, 20  # the clarity and the minutiae of a good touch
 PAD = 260.0  # mm² that a flat fingertip lays down
@@ -36,7 +38,25 @@ class Touch:
 
     print: Print
     sample: Sample | None = None
-    """The image that the print came from, for checking its resolution at enrolment."""
+    """The image that the print came from."""
+    _latest: dict[bytes, align.Alignment] = field(default_factory=dict, init=False)
+
+    def alignment(self, helper: bytes) -> align.Alignment:
+        """With one vault's points. The latest is kept, because a vault that fits well is read straight afterwards."""
+        if helper not in self._latest:
+            self._latest.clear()
+            self._latest[helper] = align.Alignment(self.query, chaff.unpack(helper))
+        return self._latest[helper]
+
+    @cached_property
+    def by_gabor(self) -> "Touch":
+        """The touch as the first extractor reads it, or as it is if that one finds too little."""
+        earlier = Touch(gabor.extract(self.sample), self.sample) if self.sample else self
+        return earlier if earlier.usable else self
+
+    @property
+    def usable(self) -> bool:
+        return len(self.query.minutiae) >= FEWEST_MINUTIAE
 
     @cached_property
     def flow(self) -> Plane:
@@ -63,15 +83,19 @@ class Touch:
 class FingerTrait:
     """Enrols a finger as minutiae among chaff, finds a touch among a vault's points, and scores it."""
 
-    version = "minutiae-1/chaff-1"
+    version = "minutiae-2/chaff-1"
+    earlier_version = "minutiae-1/chaff-1"
     floor = 15.0
     """With the right face, a stranger's finger must pass in under 1 visit in 10,000 (docs/internals/fusion.md)."""
 
     def extract(self, sample: Sample) -> Touch:
         touch = Touch(extract(sample), sample)
-        if len(touch.query.minutiae) < FEWEST_MINUTIAE:
+        if not touch.usable:
             raise Unusable("too few ridges can be read: wipe the sensor and the finger, and press the pad down flat")
         return touch
+
+    def as_earlier(self, probe: Touch) -> Touch:
+        return probe.by_gabor
 
     def appraise(self, features: Touch) -> dict[str, float]:
         finger = features.print
@@ -105,8 +129,7 @@ class FingerTrait:
             raise TooFewSamples(
                 f"touch {strays[0] + 1} does not match the others: use one finger, and shift it only a little each time"
             )
-        touches_across = joined.whole.area / np.median([touch.print.area for touch in samples])
-        helper, real = chaff.hide(joined.whole, min(round(REAL_IN_A_TOUCH * max(touches_across, 1)), MOST_REAL))
+        helper, real = chaff.hide(joined.whole, real_points(joined.whole, samples))
         if real.sum() < FEWEST_REAL:
             raise TooFewSamples(
                 f"only {real.sum()} minutiae can be relied on, and {FEWEST_REAL} are needed: "
@@ -129,16 +152,15 @@ class FingerTrait:
         return len(helper) // (chaff.POINT.itemsize * chaff.GROUP)
 
     def read(self, probe: Touch, helper: bytes) -> Reading:
-        alignment = align.Alignment(probe.query, chaff.unpack(helper))
-        (pairing,) = alignment.pairings()
-        return Reading(alignment.beliefs(pairing)[chaff.groups(helper)], pairing.evidence)
+        alignment = probe.alignment(helper)
+        return Reading(alignment.beliefs(alignment.best)[chaff.groups(helper)], alignment.best.evidence)
 
     def read_closely(self, probe: Touch, helper: bytes) -> Reading:
         points, by_group = chaff.unpack(helper), chaff.groups(helper).ravel()
         renumbered, unaligned = np.append(np.argsort(by_group), -1), len(probe.minutiae) - len(probe.query.minutiae)
         guesses = [
             renumbered[np.pad(pairing.partner, (0, unaligned), constant_values=-1)]
-            for pairing in align.Alignment(probe.query, points).pairings(THOROUGH_SEEDS, FIRST_GUESSES)
+            for pairing in probe.alignment(helper).pairings(THOROUGH_SEEDS, FIRST_GUESSES)
         ]
         return sampling.read(probe.elastic, points[by_group], guesses)
 
@@ -149,8 +171,8 @@ class FingerTrait:
         return template.pack(probe.print)
 
     def select(self, probe: Touch, helper: bytes) -> Selection:
-        alignment = align.Alignment(probe.query, chaff.unpack(helper))
-        return alignment.selection(*alignment.pairings())
+        alignment = probe.alignment(helper)
+        return alignment.selection(alignment.best)
 
     def score(self, probe: Touch, packed: bytes, /) -> float:
         return matcher.match(probe.prepared, matcher.prepare(template.unpack(packed))).score
@@ -168,6 +190,12 @@ class FingerTrait:
         before = before[before.imag < now.imag.max()]  # a probe may be only the top of an image
         recurring = np.count_nonzero(np.abs(before[:, None] - now).min(1) < 0.5)
         return bool(recurring >= max(4, 0.6 * min(len(before), len(now))))
+
+
+def real_points(whole: Print, touches: Sequence[Touch]) -> int:
+    """The most real points that a vault should have, for a mosaic of these touches."""
+    touches_across = whole.area / float(np.median([touch.print.area for touch in touches]))
+    return round(min(REAL_IN_A_TOUCH * max(touches_across, 1), max(whole.area / AREA_EACH, ALWAYS_ROOM), MOST_REAL))
 
 
 def _least_bits(touch: Touch) -> int:

@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 
 TWIST = 0.16  # radians: how far the same minutia turns between touches
 SHORTLIST = 48
+UNMISTAKABLE = 45.0  # nats of evidence for a pairing
 FREE = 1e4  # the variance of the shift, which is as good as unknown
 
 
@@ -58,6 +59,27 @@ def shortlists(affinity: Floats, upright: NDArray[np.bool_]) -> NDArray[np.intp]
     """For each source point, the target points that are worth considering."""
     most = min(SHORTLIST, affinity.shape[1])
     return np.argpartition(np.where(upright, -affinity, np.inf), most - 1, axis=1)[:, :most].copy()
+
+
+@njit(cache=True)
+def grow_each(
+    source: Floats, prior: Floats, target: Floats, affinity: Floats, listed: NDArray, seeds: NDArray, slack: float
+) -> tuple[NDArray[np.intp], Floats]:
+    """Calls `grow` for each seed, which is a flat index into `affinity`. Returns a row of partners for each.
+
+    A seed that is part of an unmistakable pairing would only grow that again, and so is given a copy of it.
+    """
+    partners, evidence, best = np.empty((len(seeds), len(source)), np.intp), np.empty(len(seeds)), 0
+    for n, seed in enumerate(seeds):
+        i, j = divmod(seed, len(target))
+        if n and evidence[best] > UNMISTAKABLE and partners[best, i] == j:
+            partner, evidence[n] = partners[best], evidence[best]
+        else:
+            partner, evidence[n] = grow(source, prior, target, affinity, listed, i, j, slack)
+        for point in range(len(source)):
+            partners[n, point] = partner[point]
+        best = n if evidence[n] > evidence[best] else best
+    return partners, evidence
 
 
 @njit(cache=True, fastmath=True)

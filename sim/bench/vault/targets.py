@@ -16,7 +16,7 @@ from device.recognition.slots import Traits
 from device.traits.base import Enrolment, Sample, Unusable
 from device.traits.finger import chaff
 from device.traits.finger.mosaic import mosaic
-from device.traits.finger.trait import FingerTrait, Touch
+from device.traits.finger.trait import FingerTrait, Touch, real_points
 from device.vault.sketch import SYMBOLS, Floats, Word
 from sim.bench.common import sets
 
@@ -77,7 +77,7 @@ def practice_vaults(subject: int, touches: Sequence[Touch | None]) -> Iterator[V
     for impressions, count in PRACTICE.items():
         if len(chosen := pick(touches, impressions)) == len(impressions):
             whole = mosaic([touch.prepared for touch in chosen]).whole
-            made = (chaff.hide(whole) for _ in range(count))
+            made = (chaff.hide(whole, real_points(whole, chosen)) for _ in range(count))
             yield from (Vault.of(helper, real, subject) for helper, real in made if real.sum() > 2)
 
 

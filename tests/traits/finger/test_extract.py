@@ -41,6 +41,16 @@ def test_planted_minutiae_are_found_where_they_are_and_face_opposite_ways():
     assert np.cos(first[2] - second[2]) < -0.95
 
 
+def test_a_crease_and_dry_skin_make_no_minutiae_and_hide_none():
+    image = waves(9, 0, [(70, 80, 1)]).pixels.copy()
+    cv2.line(image, (150, 10), (175, 230), 228, 7)
+    dry = cv2.GaussianBlur(np.random.default_rng(0).normal(0, 1, image.shape), (0, 0), 1.5) > 0.05
+    image[150:][dry[150:]] = 228
+    found = extract(Sample(image))
+    (minutia,) = found.minutiae
+    assert abs(complex(*minutia[:2]) + found.origin - (70 + 80j)) < 2.5
+
+
 def test_thinning_keeps_a_fork_and_drops_a_spur():
     image = np.zeros((80, 120), np.uint8)
     for start, end in [((10, 40), (60, 40)), ((60, 40), (110, 20)), ((60, 40), (110, 60)), ((30, 40), (30, 44))]:
