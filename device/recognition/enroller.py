@@ -156,20 +156,15 @@ class Enroller:
         kept: Mapping[str, Enrolment],
         keys: Mapping[str, Enrolment],
     ) -> dict[str, Enrolment]:
+        given = [slot for slot in traits.auxiliary if slot in features or slot in kept]
         if isinstance(traits.key, WordTrait):
-            return {
-                slot: _enrol(traits, slot, features[slot], None if ranks_vaults(slot, self.strict) else 0)
-                if slot in features
-                else kept[slot]
-                for slot in traits.auxiliary
-                if slot in features or slot in kept
-            }
+            most = {slot: None if ranks_vaults(slot, self.strict) else 0 for slot in given}
+            return {s: _enrol(traits, s, features[s], most[s]) if s in features else kept[s] for s in given}
         share, enrolled = auxiliary_share(choose_k(keys[traits.primary].strength)), {}
-        for slot in traits.auxiliary:
-            if slot in features or slot in kept:
-                enrolled[slot] = _enrol(traits, slot, features[slot], share) if slot in features else kept[slot]
-                points = int(enrolled[slot].real.sum())
-                share -= points if points <= share else 0
+        for slot in given:
+            enrolled[slot] = _enrol(traits, slot, features[slot], share) if slot in features else kept[slot]
+            points = int(enrolled[slot].real.sum())
+            share -= points if points <= share else 0
         return enrolled
 
 

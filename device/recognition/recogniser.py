@@ -22,6 +22,7 @@ class Recogniser:
         self.traits, self.policy, self.far, self.strict = traits, policy, far, strict
         self.rules = RuleSelector(policy)
         self.gallery = Gallery(traits)
+        self.enroller = Enroller(traits, self.gallery_of, strict)
         self._galleries = {traits.primary: self.gallery}
 
     def add(self, person: str, packed: bytes) -> None:
@@ -53,16 +54,6 @@ class Recogniser:
     def coverage(self, touches: Sequence[Sample]) -> dict[str, float]:
         return self.traits.key.coverage(self.traits.extract_for_enrolment(self.traits.primary, touches))
 
-    def needs_more(self, touches: Sequence[Sample], pin: bool) -> bool:
-        """Whether a finger needs more touches than these, to join up or to reach the floor for a vault's strength."""
-        return Enroller(self.traits, self.gallery_of, self.strict).needs_more(touches, pin)
-
-    def owners(self, touch: Sample) -> list[str]:
-        return Enroller(self.traits, self.gallery_of, self.strict).owners(touch)
-
-    def same_finger(self, touch: Sample, touches: Sequence[Sample]) -> bool | None:
-        return Enroller(self.traits, self.gallery_of, self.strict).same_finger(touch, touches)
-
     def enrol(
         self,
         person: str,
@@ -71,5 +62,4 @@ class Recogniser:
         earlier: Opened | None = None,
     ) -> bytes:
         """A new record, which is not yet added. `earlier` is the person's present record, if it is to carry over."""
-        enroller = Enroller(self.traits, self.gallery_of, self.strict)
-        return enroller.enrol(person, samples, options or RecordOptions(), earlier).pack()
+        return self.enroller.enrol(person, samples, options or RecordOptions(), earlier).pack()

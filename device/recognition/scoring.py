@@ -7,7 +7,6 @@ from typing import Any
 from device.recognition.gallery import Gallery
 from device.recognition.opening import Opened, Probe
 from device.recognition.record import SealedTemplate
-from device.traits.base import Trait
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,7 +47,10 @@ def score(gallery: Gallery, opened: Opened, touches: Sequence[Probe], auxiliary:
     record, traits = opened.record, gallery.traits
 
     def match(slot: str, probe: Probe) -> Match:
-        return _match(traits[slot], slot, gallery.as_enrolled(probe.features, record, slot), opened.parts[slot])
+        features, sealed = gallery.as_enrolled(probe.features, record, slot), opened.parts[slot]
+        enrolled = traits[slot].score(features, sealed.template)
+        best = max(enrolled, traits[slot].score(features, sealed.recent)) if sealed.recent else enrolled
+        return Match(slot, features, sealed, enrolled, best)
 
     # A touch counts for the finger that it resembles most, and two touches of one finger count once.
     nearest = [max((match(slot, touch) for slot in gallery.primary_slots(record)), key=_enrolled) for touch in touches]
@@ -59,12 +61,6 @@ def score(gallery: Gallery, opened: Opened, touches: Sequence[Probe], auxiliary:
         [match(slot, probe) for slot, probe in auxiliary.items() if gallery.can_read(record, slot)],
         nearest,
     )
-
-
-def _match(trait: Trait[Any], slot: str, features: Any, sealed: SealedTemplate) -> Match:
-    enrolled = trait.score(features, sealed.template)
-    best = max(enrolled, trait.score(features, sealed.recent)) if sealed.recent else enrolled
-    return Match(slot, features, sealed, enrolled, best)
 
 
 def _enrolled(match: Match) -> float:

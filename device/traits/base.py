@@ -51,10 +51,6 @@ class Selection:
     evidence: float
     """Roughly, the log likelihood ratio that the probe is the owner's, from the helper data alone."""
 
-    @classmethod
-    def without_points(cls) -> Selection:
-        return cls(np.zeros(0, np.intp), np.zeros(0, np.uint16), np.zeros(0), 0.0)
-
 
 @dataclass(frozen=True, repr=False)
 class Reading:
@@ -88,7 +84,9 @@ class Trait(Protocol[Features]):
     def template(self, probe: Features) -> bytes:
         """A template from one sample alone, as `score` takes it."""
 
-    def select(self, probe: Features, helper: bytes) -> Selection: ...
+    def select(self, probe: Features, helper: bytes) -> Selection:
+        """A trait that never has vault points inherits this, which selects none."""
+        return Selection(np.zeros(0, np.intp), np.zeros(0, np.uint16), np.zeros(0), 0.0)
 
     def score(self, probe: Features, template: bytes, /) -> float:
         """Higher is more alike."""

@@ -75,15 +75,15 @@ class Engine:
 
     @operation("administrator")
     def needs_more(self, touches: list[Sample], pin: bool) -> bool:
-        return self.recogniser.needs_more(touches, pin)
+        return self.recogniser.enroller.needs_more(touches, pin)
 
     @operation("administrator")
     def owners(self, touch: Sample) -> list[str]:
-        return self.recogniser.owners(touch)
+        return self.recogniser.enroller.owners(touch)
 
     @operation("administrator")
     def same_finger(self, touch: Sample, touches: list[Sample]) -> bool | None:
-        return self.recogniser.same_finger(touch, touches)
+        return self.recogniser.enroller.same_finger(touch, touches)
 
     @operation("administrator")
     def enrol(

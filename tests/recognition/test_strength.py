@@ -38,7 +38,7 @@ def test_a_finger_under_the_floor_is_refused_unless_a_pin_makes_up_for_it(cast, 
     door, finger = cast.door(), cast.touches(22)
     with pytest.raises(Unusable, match=r"add touches .* another finger, add a PIN, or issue a fob"):
         door.enrol("new", {"finger": finger})
-    assert door.needs_more(finger, pin=False) and not door.needs_more(finger, pin=True)
+    assert door.enroller.needs_more(finger, pin=False) and not door.enroller.needs_more(finger, pin=True)
     door.add("new", door.enrol("new", {"finger": finger}, RecordOptions(pin=PIN)))
     with pytest.raises(Unusable, match="too little detail"):
         amend(door, "new", [cast.touch(22, 6), cast.touch(22, 7)], {}, present_pin=PIN)
@@ -48,9 +48,9 @@ def test_a_finger_under_the_floor_is_refused_unless_a_pin_makes_up_for_it(cast, 
 
 def test_more_touches_are_not_asked_for_when_they_would_not_help(cast):
     door = cast.door()
-    assert not door.needs_more(cast.touches(22), pin=False)
-    assert not door.needs_more(cast.touches(22, (0, 1, 0)), pin=False)
-    assert door.needs_more([*cast.touches(22, (0, 1)), cast.touch(51)], pin=False)
+    assert not door.enroller.needs_more(cast.touches(22), pin=False)
+    assert not door.enroller.needs_more(cast.touches(22, (0, 1, 0)), pin=False)
+    assert door.enroller.needs_more([*cast.touches(22, (0, 1)), cast.touch(51)], pin=False)
 
 
 def test_an_owner_pays_for_one_hash_even_when_the_face_is_asked_for(cast, hashes):

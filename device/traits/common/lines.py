@@ -8,12 +8,12 @@ nearly as much as a strong one.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
-from device.traits.base import Enrolment, Selection, Unusable
+from device.traits.base import Enrolment, Trait, Unusable
 from device.traits.common import elastic, hand
 from device.traits.common.elastic import Plane
 from device.traits.common.pictures import blur
@@ -82,7 +82,7 @@ def normalised(field: Plane, trusted: Plane, softness: float) -> Plane:
     return np.array([plane - blur(plane, 5) for plane in field], np.float32)
 
 
-class LineTrait(Generic[Hand]):
+class LineTrait(Trait[Hand]):
     """The base of the palm and vein traits.
 
     A template holds the enrolled pictures' fields of line directions, and a score is the mean of a probe's correlations
@@ -118,9 +118,6 @@ class LineTrait(Generic[Hand]):
 
     def template(self, probe: Hand) -> bytes:
         return np.rint(probe.reference * LEVELS).clip(-127, 127).astype(np.int8).tobytes()
-
-    def select(self, probe: Hand, helper: bytes) -> Selection:
-        return Selection.without_points()
 
     def score(self, probe: Hand, template: bytes, /) -> float:
         references = np.frombuffer(template, np.int8).reshape(-1, *probe.reference.shape).astype(np.float32)

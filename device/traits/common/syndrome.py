@@ -22,7 +22,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from numpy.typing import ArrayLike, NDArray
 
-from device.traits.base import Enrolment, Selection, Unusable
+from device.traits.base import Enrolment, Trait, Unusable
 from device.traits.common import ldpc
 
 Floats = NDArray[np.float64]
@@ -104,7 +104,7 @@ def _decrypt(cipher: AESGCM, sealed: bytes) -> bytes | None:
         return None
 
 
-class MotionTrait:
+class MotionTrait(Trait[Motion]):
     """The base of the gait and activity traits. Neither has points in the vault."""
 
     name: str
@@ -131,9 +131,6 @@ class MotionTrait:
 
     def template(self, probe: Motion) -> bytes:
         return protect(probe)
-
-    def select(self, probe: Motion, helper: bytes) -> Selection:
-        return Selection.without_points()
 
     def score(self, probe: Motion, template: bytes, /) -> float:
         details = reveal(probe, template)

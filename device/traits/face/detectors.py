@@ -1,6 +1,5 @@
 """The two face detectors: YuNet, which copes with side light, and dlib's HOG detector, which needs no model file."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -56,8 +55,9 @@ class HogDetector:
 
     def detect(self, rgb: Image) -> list[Detection]:
         grey = np.asarray(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), np.uint8)
-        found = []
-        for view in self._views(grey):
+        area, found = min(max(grey.size, self.CROP_AREA), QUICK_AREA), []
+        for pixels in (area, 4 * area):  # The small view comes first, as it misses only distant faces.
+            view = resize(grey, pixels)
             squares, scores, _ = self._detector.run(np.pad(view, self.MARGIN, mode="edge"), 0, self.FAINTEST)
             for square, score in zip(squares, scores, strict=True):
                 edges = np.array([square.left(), square.top(), square.right(), square.bottom()]) - self.MARGIN
@@ -67,12 +67,6 @@ class HogDetector:
             if any(detection.sure for detection in found):
                 break
         return found
-
-    def _views(self, grey: Image) -> Iterator[Image]:
-        """The scaled pictures to search, smallest first. The small one misses only distant faces."""
-        area = min(max(grey.size, self.CROP_AREA), QUICK_AREA)
-        yield resize(grey, area)
-        yield resize(grey, 4 * area)
 
 
 class YunetDetector:

@@ -47,8 +47,6 @@ class Mosaic:
     whole: Print
     strays: list[int]
     """The touches that would not join it."""
-    agreement: float
-    """The mean score of a touch against the two that it matches best."""
 
 
 def mosaic(touches: Sequence[Prepared]) -> Mosaic:
@@ -72,7 +70,7 @@ def mosaic(touches: Sequence[Prepared]) -> Mosaic:
         layers.append(_lay(*joins[-1], shape))
         waiting.remove(number)
     layers = [_lay(join.touch, join.source, _in_mean_shape(join.target, joins), shape) for join in joins]
-    return Mosaic(_trim(_merge(layers)), waiting, float(np.sort(scores)[:, -2:].mean()))
+    return Mosaic(_trim(_merge(layers)), waiting)
 
 
 def _in_mean_shape(points: Floats, joins: Sequence[Join]) -> Floats:

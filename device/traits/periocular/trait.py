@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from device.traits.base import Enrolment, Sample, Selection, Unusable
+from device.traits.base import Enrolment, Sample, Trait, Unusable
 from device.traits.common.eye import Plane, find_eye, reference_of
 from device.traits.periocular import folds
 
@@ -36,7 +36,7 @@ class PeriocularFeatures:
         return folds.slipped(self.peculiar)
 
 
-class PeriocularTrait:
+class PeriocularTrait(Trait[PeriocularFeatures]):
     """Extracts, enrols and scores the region round the eye."""
 
     version = "folds-1"
@@ -65,9 +65,6 @@ class PeriocularTrait:
 
     def template(self, probe: PeriocularFeatures) -> bytes:
         return _pack(probe.folds)
-
-    def select(self, probe: PeriocularFeatures, helper: bytes) -> Selection:
-        return Selection.without_points()
 
     def score(self, probe: PeriocularFeatures, template: bytes, /) -> float:
         """About 0.25 for a stranger and 0.8 for the owner."""
