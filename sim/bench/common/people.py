@@ -1,6 +1,7 @@
 """Virtual people, each a finger from one set and a face from another, and their visits."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -39,15 +40,13 @@ def pair(fingers: sets.Subjects, faces: sets.Subjects) -> list[Person]:
     return [Person(f"p{n + 1:02}", touches, faces[n] if n < len(faces) else []) for n, touches in enumerate(fingers)]
 
 
-def enrol(recogniser: Recogniser, people: Sequence[Person]) -> dict[str, bytes]:
-    """Adds those who can be enrolled, and returns their records."""
+def enrol(recogniser: Recogniser, enrolments: Mapping[str, Mapping[str, Sequence[Sample]]]) -> dict[str, bytes]:
+    """Takes each person's samples by trait. Adds those who can be enrolled, and returns their records."""
     records = {}
-    for person in sets.progress(people, "enrolling"):
-        try:
-            records[person.name] = recogniser.enrol(person.name, person.enrolment)
-        except Unusable:
-            continue
-        recogniser.add(person.name, records[person.name])
+    for name, samples in sets.progress(enrolments.items(), "enrolling"):
+        with suppress(Unusable):
+            records[name] = recogniser.enrol(name, samples)
+            recogniser.add(name, records[name])
     return records
 
 

@@ -1,13 +1,17 @@
-"""Error rates, their bounds, and the tables that they are printed in."""
+"""Error rates, their bounds, timings, and the tables that they are printed in."""
 
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln
 from scipy.stats import beta
 from sklearn.metrics import roc_curve
+
+Result = TypeVar("Result")
 
 
 def det_curve(genuine: ArrayLike, impostor: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -31,6 +35,13 @@ def false_rejects_at(genuine: ArrayLike, impostor: ArrayLike, false_match_rate: 
 def upper_bound(count: int, trials: int) -> float:
     """Clopper and Pearson's one-sided 95% bound on a rate."""
     return float(beta.ppf(0.95, count + 1, trials - count)) if count < trials else 1.0
+
+
+def timed(work: Callable[[], Result]) -> tuple[float, Result]:
+    """Milliseconds of this process's own time, which other work on the machine disturbs least, and the result."""
+    started = time.process_time()
+    result = work()
+    return (time.process_time() - started) * 1000, result
 
 
 def share(count: int, trials: int) -> str:

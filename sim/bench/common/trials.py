@@ -97,12 +97,13 @@ def costs(runs: Sequence[Trials]) -> str:
 
 def tails(runs: Sequence[Trials], rates: Sequence[float]) -> str:
     """Fits the strangers' tail on each half of the subjects, and counts the other half's above it."""
-    rows = [
-        tail_row(f"{trials.name}, half {parity + 1}", trials.scores([1 - parity])[1], trials.scores([parity])[1], rates)
-        for trials in runs
-        for parity in (0, 1)
-    ]
+    rows = [row for t in runs for row in crossed_tail_rows(t.name, [t.scores([0])[1], t.scores([1])[1]], rates)]
     return table(["Left out of the fit", "Pairs", "Highest", *(f"Over {r:g}: expected, seen" for r in rates)], rows)
+
+
+def crossed_tail_rows(name: str, halves: Sequence[Floats], rates: Sequence[float]) -> list[list[str]]:
+    """A `tail_row` for each half of the strangers' scores, with the tail fitted on the other half."""
+    return [tail_row(f"{name}, half {n + 1}", halves[1 - n], halves[n], rates) for n in (0, 1)]
 
 
 def tail_row(name: str, fitted: Floats, tested: Floats, rates: Sequence[float]) -> list[str]:

@@ -22,6 +22,7 @@ from sim.bench.common.rates import table
 from sim.hardware import Rig
 from sim.hardware.models import R307
 from sim.simulated_door import DOORVAULT, SimulatedDoor
+from sim.site.node import free_port
 from sim.synthetic.portraits import models_dir
 from sim.synthetic.prints import Finger
 
@@ -36,7 +37,7 @@ def report(records: Sequence[tuple[str, bytes]], visitors: Sequence[Person]) -> 
     with ExitStack() as stack:
         home, rig = Path(stack.enter_context(tempfile.TemporaryDirectory())), stack.enter_context(Rig(R307, paced=True))
         # The MQTT link runs against a socket that never answers, so that no broker need be installed.
-        broker, metrics_port = stack.enter_context(socket.create_server((LOOPBACK, 0))), _spare_port()
+        broker, metrics_port = stack.enter_context(socket.create_server((LOOPBACK, 0))), free_port()
         door = SimulatedDoor(
             home,
             rig,
@@ -50,7 +51,7 @@ def report(records: Sequence[tuple[str, bytes]], visitors: Sequence[Person]) -> 
         _fill(door, records)
         started = time.monotonic()
         door.start()
-        ready, console_port = time.monotonic() - started, _spare_port()
+        ready, console_port = time.monotonic() - started, free_port()
         leaders = {
             "The daemon and its children": door.status()["pid"],
             "The console": stack.enter_context(_serving(door, console_port, "/", "console", f"--port={console_port}")),
@@ -70,11 +71,6 @@ def report(records: Sequence[tuple[str, bytes]], visitors: Sequence[Person]) -> 
         ["All processes, as the sum of their resident sizes", f"{summed:.0f} MB"],
     ]
     return table([f"The daemon, {len(records):,} people, simulated hardware", ""], rows)
-
-
-def _spare_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 @contextmanager

@@ -4,17 +4,15 @@ Generated fingers are easier to tell from real ones than real ones are from each
 among the real fingers alone. Ranking first among 100 is about as hard as reaching a shortlist of 16 among 1,600.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 
-from device.errors import Unusable
 from device.recognition.opening import SHORTLIST, shortlist_length
 from device.recognition.record import Record
 from device.traits.finger.index import FlowIndex
 from device.traits.finger.trait import Touch
 from sim.bench.common import sets
 from sim.bench.common.rates import share, table
-from sim.bench.fusion.shipped_policy import FINGER, enrol, usable
+from sim.bench.fusion.shipped_policy import FINGER, enrolments, usable
 
 PARTIAL = 0.6
 PROBES = sets.PROBES[::2]
@@ -42,13 +40,12 @@ def _rows(
     sensor: str, subjects: sets.Subjects, generated: Sequence[bytes], sizes: Sequence[int], every: int
 ) -> list[list[str]]:
     index, owners = FINGER.index(), []
-    for number, samples in enumerate(sets.progress(subjects, sensor)):
-        with suppress(Unusable):
-            index.put(number, enrol(samples).helper)
-            owners.append(number)
+    for number, enrolled in enrolments(subjects, sensor):
+        index.put(number, enrolled.helper)
+        owners.append(number)
     probes = {
-        sensor: list(_probes(subjects, owners[::every], 1.0)),
-        f"{sensor}, top {PARTIAL:.0%}": list(_probes(subjects, owners[::every], PARTIAL)),
+        sensor: _probes(subjects, owners[::every], 1.0),
+        f"{sensor}, top {PARTIAL:.0%}": _probes(subjects, owners[::every], PARTIAL),
     }
     rows = {
         name: [name, str(len(owners)), str(len(touches)), _found(index, touches, 1), _found(index, touches, SHORTLIST)]
@@ -63,9 +60,8 @@ def _rows(
     return list(rows.values())
 
 
-def _probes(subjects: sets.Subjects, owners: Sequence[int], top: float) -> Iterator[tuple[int, Touch]]:
-    for owner in owners:
-        yield from ((owner, touch) for touch in usable([sets.top(subjects[owner][n], top) for n in PROBES]))
+def _probes(subjects: sets.Subjects, owners: Sequence[int], top: float) -> Probes:
+    return [(owner, touch) for owner in owners for touch in usable([sets.top(subjects[owner][n], top) for n in PROBES])]
 
 
 def _found(index: FlowIndex, probes: Probes, most: int) -> str:

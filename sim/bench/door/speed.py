@@ -1,12 +1,9 @@
 """`bench speed`: recognition beside NBIS on the same images, and the real daemon on the simulator. One thread each."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,27 +13,13 @@ from device.traits.finger.extract import extract
 from sim.bench.common import crowd, sets
 from sim.bench.common.peer import MISSING, Nbis
 from sim.bench.common.people import Person, attend, enrol, pair, read_faces
-from sim.bench.common.rates import share, table
+from sim.bench.common.rates import share, table, timed
 from sim.bench.door import daemon, ranking
 from sim.synthetic.portraits import models_dir
-
-Result = TypeVar("Result")
 
 RESIDENTS = 40
 PEER_GALLERY, PEER_PROBES = 1000, 10
 DAEMON_PEOPLE = 1000
-
-
-@dataclass(frozen=True)
-class PeerTimes:
-    """NBIS's milliseconds, for each of several probes."""
-
-    extraction: np.ndarray
-    comparison: np.ndarray
-
-    def search(self, size: int) -> float:
-        """The median time to extract a probe and compare it with `size` templates. NBIS has no index."""
-        return float(np.median(self.extraction + size * self.comparison))
 
 
 def report(
@@ -55,13 +38,13 @@ def report(
     generated = crowd.records(max(sizes), firsts, recogniser.traits, kept)
     last_resident = min(RESIDENTS, len(people) * 4 // 5)
     residents, strangers = people[:last_resident][:sample], people[last_resident:][:sample]
-    records = enrol(recogniser, residents)
-    peer, rows = nbis and _time_peer(nbis, people, min(PEER_PROBES, sample or PEER_PROBES)), []
+    records = enrol(recogniser, {person.name: person.enrolment for person in residents})
+    peer_ms, rows = _time_peer(nbis, people, min(PEER_PROBES, sample or PEER_PROBES), sizes) if nbis else {}, []
     for size in sizes:
         door = Recogniser(recogniser.traits, recogniser.policy, recogniser.far)
         for name, record in [*records.items(), *generated][:size]:
             door.add(name, record)
-        rows.append([f"{size:,}", *_decisions(door, residents, strangers, peer.search(size) if peer else None)])
+        rows.append([f"{size:,}", *_decisions(door, residents, strangers, peer_ms.get(size))])
     header = ["People", "Granted", "Owner, p50 ms", "p95", "Stranger, p50 ms", "p95", "With a face too, p50 ms", "p95"]
     yield table([*header, "NBIS, p50 ms", "NBIS ÷ owner"], rows)
     yield f"NBIS was timed on {PEER_GALLERY:,} plain templates, and scaled to each size." if nbis else f"{MISSING}."
@@ -70,18 +53,11 @@ def report(
     yield daemon.report(everyone, [person for person in residents if person.name in records][: len(everyone)])
 
 
-def _timed(work: Callable[[], Result]) -> tuple[float, Result]:
-    """Milliseconds of this process's own time, which other work on the machine disturbs least."""
-    started = time.process_time()
-    result = work()
-    return (time.process_time() - started) * 1000, result
-
-
 def _extraction(nbis: Nbis | None, name: str, subjects: sets.Subjects) -> list[str]:
     samples = [sample for samples in subjects[:10] for sample in samples]
     if nbis is None:
-        return [name, f"{np.median([_timed(partial(extract, s))[0] for s in samples]):.1f}", "", ""]
-    both = [(_timed(partial(extract, s))[0], _timed(partial(nbis.extract, nbis.encode(s)))[0]) for s in samples]
+        return [name, f"{np.median([timed(partial(extract, s))[0] for s in samples]):.1f}", "", ""]
+    both = [(timed(partial(extract, s))[0], timed(partial(nbis.extract, nbis.encode(s)))[0]) for s in samples]
     ours, theirs = np.median(both, axis=0)
     return [name, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}×"]
 
@@ -91,23 +67,26 @@ def _decisions(
 ) -> list[str]:
     """Every owner's visit is timed, whether or not it is granted."""
     owners = [
-        (*_timed(partial(attend, door, [touch], face)), person.name)
+        (*timed(partial(attend, door, [touch], face)), person.name)
         for person in sets.progress(residents, f"{len(door.gallery.records):,} people")
         for touch, face in (person.visits if person.name in door.gallery.records else [])
     ]
     visits = [visit for person in strangers for visit in person.visits]
     times = [
         [ms for ms, _, _ in owners] or [np.nan],
-        [_timed(partial(attend, door, [touch], None))[0] for touch, _ in visits],
-        [_timed(partial(attend, door, [touch], face))[0] for touch, face in visits],
+        [timed(partial(attend, door, [touch], None))[0] for touch, _ in visits],
+        [timed(partial(attend, door, [touch], face))[0] for touch, face in visits],
     ]
     granted = share(sum(verdict.person == name for _, verdict, name in owners), len(owners))
     beside = [f"{peer_ms:,.0f}", f"{peer_ms / np.median(times[0]):.0f}×"] if peer_ms else ["", ""]
     return [granted, *(f"{ms:.0f}" for group in times for ms in np.percentile(group, [50, 95])), *beside]
 
 
-def _time_peer(nbis: Nbis, people: Sequence[Person], probes: int) -> PeerTimes:
-    """Against real templates, repeated to make up the number."""
+def _time_peer(nbis: Nbis, people: Sequence[Person], probes: int, sizes: Sequence[int]) -> dict[int, float]:
+    """For each size, the median milliseconds to extract a probe and compare it with that many templates.
+
+    NBIS has no index. It is timed against real templates, repeated to make up the number.
+    """
     real = [nbis.extract(nbis.encode(person.touches[0])) for person in people]
     templates = [real[n % len(real)] for n in range(PEER_GALLERY)]
 
@@ -116,7 +95,7 @@ def _time_peer(nbis: Nbis, people: Sequence[Person], probes: int) -> PeerTimes:
 
     extraction, comparison = [], []
     for person in sets.progress(people[:probes], "NBIS"):
-        ms, probe = _timed(partial(nbis.extract, nbis.encode(person.visits[0][0])))
+        ms, probe = timed(partial(nbis.extract, nbis.encode(person.visits[0][0])))
         extraction.append(ms)
-        comparison.append(_timed(partial(search, probe))[0] / PEER_GALLERY)
-    return PeerTimes(np.array(extraction), np.array(comparison))
+        comparison.append(timed(partial(search, probe))[0] / PEER_GALLERY)
+    return {size: float(np.median(np.array(extraction) + size * np.array(comparison))) for size in sizes}

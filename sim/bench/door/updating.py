@@ -17,7 +17,7 @@ def report(data: Path | None, dpi: float | None) -> str:
 
 def _row(name: str, subjects: sets.Subjects) -> list[str]:
     fixed, following, people = load_recogniser(None), load_recogniser(None), pair(subjects, [])
-    records = enrol(fixed, people)
+    records = enrol(fixed, {person.name: person.enrolment for person in people})
     for person, record in records.items():
         following.add(person, record)
     granted, raised = [], 0

@@ -17,7 +17,7 @@ from device.recognition.recogniser import Recogniser
 from device.recognition.setup import load_policy, load_traits
 from device.recognition.slots import Traits
 from device.schema.decisions import PARTIAL_LOOKS
-from device.traits.base import Sample, Unusable
+from device.traits.base import Sample
 from device.traits.finger import matcher, template
 from sim.bench.common import crowd, sets
 from sim.bench.common.faces import Subject
@@ -235,11 +235,7 @@ def _false_accepts(tallies: Sequence[Tally], sensors: Sequence[guided.Sensor], s
 
 def _stranger_scores(name: str, subjects: sets.Subjects) -> Iterator[float]:
     touches = [calibration.usable(samples) for samples in subjects]
-    for owner in sets.progress(range(len(subjects)), f"{name}, all pairs"):
-        try:
-            enrolled = calibration.enrol(subjects[owner])
-        except Unusable:
-            continue
+    for owner, enrolled in calibration.enrolments(subjects, f"{name}, all pairs"):
         mosaic = matcher.prepare(template.unpack(enrolled.template))
         for others in touches[:owner] + touches[owner + 1 :]:
             yield from (matcher.match(touch.prepared, mosaic).score for touch in others)

@@ -1,6 +1,7 @@
 """Fits the policy that ships with doorvault, and checks its tails on subjects that the fit did not see."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
@@ -25,7 +26,7 @@ from sim.bench.common import sets
 from sim.bench.common.densities import fit_matcher
 from sim.bench.common.faces import ENROLLED, Subject, read_subjects
 from sim.bench.common.rates import table
-from sim.bench.common.trials import tail_row
+from sim.bench.common.trials import crossed_tail_rows, tail_row
 from sim.synthetic.portraits import models_dir
 
 TOUCH_SECONDS, FACE_SECONDS = 5.0, 0.5
@@ -75,11 +76,7 @@ def score_set(name: str, subjects: sets.Subjects) -> Scores:
     for seen in [subjects, *(sets.through_window(subjects, shape) for shape in sets.WINDOWS.values())]:
         touches = [usable(samples) for samples in seen]
         tops = [usable([sets.top(sample, 0.6) for sample in samples[2:4]]) for samples in seen]
-        for owner in sets.progress(range(len(seen)), name):
-            try:
-                enrolled = enrol(seen[owner])
-            except Unusable:
-                continue
+        for owner, enrolled in enrolments(seen, name):
             mosaic = matcher.prepare(template.unpack(enrolled.template))
             _try_owner(scores, enrolled, usable([seen[owner][n] for n in sets.PROBES]))
             for other in (n % len(seen) for n in range(owner + 1, owner + min(len(seen), 21))):
@@ -130,7 +127,7 @@ def _check(scores: dict[str, Scores], faces: list[Subject], finger: Matcher, res
         others = _all(s.impostor for other, s in scores.items() if other not in (name, sets.HELD_OUT))
         rows.append(tail_row(name, others, np.array(tested.impostor), CHECKED_RATES))
     halves = face_scores(faces[::2])[1], face_scores(faces[1::2])[1]
-    rows += [tail_row(f"faces, half {n + 1}", halves[1 - n], halves[n], CHECKED_RATES) for n in range(2)]
+    rows += crossed_tail_rows("faces", halves, CHECKED_RATES)
     tail = finger.impostor.tail
     assert tail is not None
     at_floor = tail.rate_above(FINGER.floor)
@@ -145,8 +142,11 @@ def _check(scores: dict[str, Scores], faces: list[Subject], finger: Matcher, res
     )
 
 
-def enrol(samples: Sequence[Sample]) -> Enrolment:
-    return FINGER.enrol([FINGER.extract(samples[n]) for n in sets.ENROLLED])
+def enrolments(subjects: sets.Subjects, doing: str) -> Iterator[tuple[int, Enrolment]]:
+    """Each subject that can be enrolled, after their number."""
+    for number, samples in enumerate(sets.progress(subjects, doing)):
+        with suppress(Unusable):
+            yield number, FINGER.enrol([FINGER.extract(samples[n]) for n in sets.ENROLLED])
 
 
 def usable(samples: Sequence[Sample]) -> list[Touch]:

@@ -2,8 +2,8 @@
 
 import signal
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 from device.certificates import broker_certificate
 from device.links.site.broker import USERS, find_server
@@ -13,10 +13,10 @@ NODES = 3
 
 
 class Cluster:
-    """The servers take their users from the file that the hub writes."""
+    """The servers take their users from the file that the hub writes. They are killed when `stack` unwinds."""
 
-    def __init__(self, home: Path, hub_broker_folder: Path) -> None:
-        self._home = home
+    def __init__(self, home: Path, hub_broker_folder: Path, stack: ExitStack) -> None:
+        self._home, self._stack = home, stack
         self.certificate, key = broker_certificate(host="localhost")
         self._ports = [(free_port(), free_port()) for _ in range(NODES)]
         self.addresses = [f"localhost:{port}" for port, _ in self._ports]
@@ -25,14 +25,6 @@ class Cluster:
         home.mkdir()
         (home / "server.pem").write_text(self.certificate + key)
         (home / USERS).symlink_to(self.users)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for process in self.processes:
-            process.kill()
-            process.wait()
 
     def start(self) -> None:
         routes = ", ".join(f'"nats://127.0.0.1:{route}"' for _, route in self._ports)
@@ -43,7 +35,9 @@ class Cluster:
                 f'jetstream: {{store_dir: "node-{number}"}}\nauthorization: {{timeout: 10, include "{USERS}"}}\n'
                 f'cluster: {{name: "site", listen: "127.0.0.1:{route}", routes: [{routes}]}}\n'
             )
-            self.processes.append(subprocess.Popen([find_server(), "--config", settings], cwd=self._home))
+            server = self._stack.enter_context(subprocess.Popen([find_server(), "--config", settings], cwd=self._home))
+            self._stack.callback(server.kill)
+            self.processes.append(server)
 
     def reload(self) -> None:
         for process in self.processes:

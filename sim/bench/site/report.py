@@ -72,7 +72,7 @@ class BenchSite:
         *self._doors, self._newcomer = (stack.enter_context(SiteNode(home / f"door-{n}")) for n in range(doors))
         self._ids: list[str] = []
         self._peaks: dict[str, int] = {}
-        self.cluster = stack.enter_context(Cluster(home / "cluster", self._hub.folder.broker)) if clustered else None
+        self.cluster = Cluster(home / "cluster", self._hub.folder.broker, stack) if clustered else None
         tell("Enrolling the generated finger whose record is copied.")
         with self._hub.service() as hub:
             example = Subject("example", 1).enrol(hub)

@@ -1,7 +1,9 @@
 """The figures in docs/internals/face.md, and the fit behind the population mean."""
 
+import gc
 import json
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -155,9 +157,4 @@ def _calibration(odds: NDArray[np.float64], right: NDArray[np.bool_]) -> str:
 
 def _milliseconds(call: Callable[[], object]) -> float:
     """Processor time, so that other work on the machine counts for little."""
-    times = []
-    for _ in range(21):
-        start = time.thread_time()
-        call()
-        times.append(time.thread_time() - start)
-    return 1000 * float(np.median(times))
+    return 1000 * float(np.median(timeit.repeat(call, setup=gc.enable, timer=time.thread_time, repeat=21, number=1)))

@@ -8,11 +8,11 @@ the best of his opinions for each vault, so the figures err in his favour.
 from __future__ import annotations
 
 import math
-import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from device.recognition.record import Record
 from device.traits.finger import chaff
@@ -21,7 +21,7 @@ from device.vault.guessing import Opinion, guess_bits
 from device.vault.lock import EFFORT, lock, unlock
 from device.vault.sketch import SYMBOLS, Floats, Sketch
 from device.vault.sketch_lock import SketchLock
-from sim.bench.common.rates import bits_for_run
+from sim.bench.common.rates import bits_for_run, timed
 from sim.bench.vault.targets import FINGER, Target
 
 SHARPNESSES = (0, 0.5, 1, 2, 3, 5, 8, 13)
@@ -52,12 +52,12 @@ class Speeds:
         slow = SketchLock.of({"finger": word}, {"finger": Sketch.of(word, 9, b"")}, False, None, 0)[0]
         rounds = [
             (
-                _seconds(lambda: unlock(vault.lock, xs, wrong, 10 * EFFORT)) / (10 * EFFORT),
-                _seconds(lambda: slow.unlock(slow.wrapped[0], [word], None)),
+                timed(lambda: unlock(vault.lock, xs, wrong, 10 * EFFORT))[0] / (10 * EFFORT),
+                timed(lambda: slow.unlock(slow.wrapped[0], [word], None))[0],
             )
             for _ in range(10)
         ]
-        return cls(*np.min(rounds, axis=0).tolist())
+        return cls(*(np.min(rounds, axis=0) / 1000).tolist())
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,7 +76,7 @@ class Exposure:
         word, helper = target.vault.word, target.enrolled.helper
         shipped = Opinion(*FINGER.plausibility(helper))
         blend = Opinion((2 * trained.single + shipped.single) / 3, (2 * trained.paired + shipped.paired) / 3)
-        chances = [_softmax(FINGER.read(touch, helper).beliefs) for touch in strangers]
+        chances = [softmax(FINGER.read(touch, helper).beliefs, axis=1) for touch in strangers]
         surest = [(chance.argmax(axis=1) == word)[np.argsort(-chance.max(axis=1))[:TAKEN]] for chance in chances]
         votes = np.log(SYMBOLS * np.mean(chances, axis=0) + 1).ravel().astype(np.float32)
         helped = Opinion(blend.single + VOTE_WEIGHT * votes, blend.paired)
@@ -135,14 +135,3 @@ def sampling_bits(real: np.ndarray, suspicion: np.ndarray, k: int, sharpness: fl
 def stranger_bits(hits: Floats, k: int) -> float:
     """-log2 of the chance that a stranger's k surest symbols are all right."""
     return bits_for_run(hits, TAKEN, k, least_share=1e-3)
-
-
-def _softmax(beliefs: Floats) -> Floats:
-    weights = np.exp(beliefs - beliefs.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
-    work()
-    return time.process_time() - started

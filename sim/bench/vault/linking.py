@@ -11,7 +11,7 @@ from device.traits.finger.index import FlowSearch
 from device.traits.finger.mosaic import mosaic
 from sim.bench.common import sets
 from sim.bench.common.rates import equal_error_rate
-from sim.bench.vault.targets import extract
+from sim.bench.vault.targets import FINGER
 
 
 def error_rate(subjects: sets.Subjects) -> float:
@@ -30,4 +30,4 @@ def error_rate(subjects: sets.Subjects) -> float:
 
 def points_of(samples: Sequence[Sample]) -> tuple[bytes, np.ndarray]:
     """A vault's points and which are real, from however few touches."""
-    return chaff.hide(mosaic([touch.prepared for touch in extract(samples) if touch]).whole)
+    return chaff.hide(mosaic([touch.prepared for touch in sets.usable(FINGER.extract, samples)]).whole)

@@ -61,7 +61,7 @@ class VaultBench:
         for name, subjects in self._samples.items():
             enrolled[name] = []
             for subject, samples in enumerate(sets.progress(subjects, name)):
-                touches = targets.extract(samples)
+                touches = [sets.extracted(FINGER.extract, sample) for sample in samples]
                 enrolled[name] += filter(None, [targets.enrol(self._traits, subject, touches)])
                 lessons += [sorting.Lesson.of(v, self._random) for v in targets.practice_vaults(subject, touches)]
         self._practised, judge = len(lessons), sorting.by_fold(lessons)
@@ -95,19 +95,8 @@ class VaultBench:
         )
         largest = max(self.fingers.values(), key=len)
         yield small.report([(target.vault.word, exposure.opinion) for target, exposure in largest])
-        yield table(
-            ["Set", "Fingers enrolled", "Linking two vaults, EER", "Strict: false duplicates", "Strict: granted"],
-            [
-                [
-                    name,
-                    f"{len(found)} of {len(subjects)}",
-                    f"{linking.error_rate(subjects):.1%}",
-                    *owners.strict_costs(subjects),
-                ]
-                for name, found in self.fingers.items()
-                for subjects in [self._samples[name]]
-            ],
-        )
+        header = ["Set", "Fingers enrolled", "Linking two vaults, EER", "Strict: false duplicates", "Strict: granted"]
+        yield table(header, [self._set_cells(name) for name in self.fingers])
         if thesis.SET in self._samples:
             yield thesis.report(self._samples[thesis.SET])
 
@@ -116,6 +105,11 @@ class VaultBench:
         most = max(map(len, self._samples.values()))
         shown = [name for name in self.fingers if len(self._samples[name]) == most]
         owners.plot({name: owners.TradeOff.of(self.fingers[name], self.speeds.hash_bits) for name in shown}, path)
+
+    def _set_cells(self, name: str) -> list[str]:
+        subjects = self._samples[name]
+        enrolled = f"{len(self.fingers[name])} of {len(subjects)}"
+        return [name, enrolled, f"{linking.error_rate(subjects):.1%}", *owners.strict_costs(subjects)]
 
     def _strangers(self, target: Target, everyone: Sequence[Target]) -> list[Touch]:
         others = [touch for other in everyone if other is not target for touch in other.probes]

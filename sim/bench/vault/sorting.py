@@ -17,8 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from device.traits.finger import plausibility
-from device.traits.finger.plausibility import SPIN, Network, Table, mean_score
-from device.traits.finger.texture import PHASES, PLACES
+from device.traits.finger.plausibility import Network, Table, mean_score
 from device.vault.guessing import Opinion
 from device.vault.sketch import SYMBOLS, Floats
 from sim.bench.vault.targets import Vault
@@ -125,7 +124,7 @@ def point_features(points: Floats, rows: Numbers) -> Table:
 
 def pair_features(points: Floats, first: Numbers, second: Numbers) -> Table:
     """The door's features; and of each point, its place and the one ripple of its texture that those leave out."""
-    ripple, alone = np.exp(1j * (points[PHASES] - SPIN * np.angle(PLACES))), plausibility.point_features(points)
+    ripple, alone = plausibility.ripple(points), plausibility.point_features(points)
     zigzag = np.angle(ripple[:, ::2].sum(axis=1) * ripple[:, 1::2].sum(axis=1).conj())
     own = np.column_stack([zigzag, alone[:, :3]]).astype(np.float32)
     return np.column_stack([plausibility.pair_features(points, alone, first, second), own[first], own[second]])

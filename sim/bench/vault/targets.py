@@ -13,7 +13,7 @@ from device.recognition.enroller import Enroller
 from device.recognition.gallery import Gallery
 from device.recognition.sizing import Sizing
 from device.recognition.slots import Traits
-from device.traits.base import Enrolment, Sample, Unusable
+from device.traits.base import Enrolment, Unusable
 from device.traits.finger import chaff
 from device.traits.finger.mosaic import mosaic
 from device.traits.finger.trait import FingerTrait, Touch, real_points
@@ -55,11 +55,6 @@ class Target:
     @cached_property
     def vault(self) -> Vault:
         return Vault.of(self.enrolled.helper, self.enrolled.real, self.subject)
-
-
-def extract(samples: Sequence[Sample]) -> list[Touch | None]:
-    """None stands for an unusable image."""
-    return [sets.extracted(FINGER.extract, sample) for sample in samples]
 
 
 def enrol(traits: Traits, subject: int, touches: Sequence[Touch | None]) -> Target | None:

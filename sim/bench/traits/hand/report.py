@@ -18,6 +18,7 @@ from device.traits.palm.trait import Palm, PalmTrait
 from device.traits.vein.trait import VeinTrait
 from device.vault.lock import lock, unlock
 from sim.bench.common import sets, trials
+from sim.bench.common.people import enrol
 from sim.bench.common.rates import equal_error_rate, share, table
 from sim.bench.common.trials import Subject, Trials
 from sim.bench.traits.hand import attacks as hand_attacks
@@ -106,25 +107,22 @@ def _vaults(subjects: Sequence[Subject]) -> Iterator[str]:
 
 def _door(pictures: Sequence[trials.Split]) -> str:
     """Whole visits of one picture, by the daemon's own code and the shipped densities."""
-    recogniser, records = load_recogniser(None), {}
-    for number, (enrolled, _) in enumerate(sets.progress(pictures, "enrolling")):
-        with suppress(Unusable):
-            records[number] = recogniser.enrol(str(number), {"palm": enrolled})
-            recogniser.add(str(number), records[number])
+    recogniser = load_recogniser(None)
+    records = enrol(recogniser, {str(number): {"palm": enrolled} for number, (enrolled, _) in enumerate(pictures)})
 
     def let_in(picture: Sample) -> str | None:
         source = RecordedSamples({"palm": [picture]}, "palm")
         return drive(recogniser.attempt(AttemptOptions(primary="palm")), source, "palm").verdict.person
 
     granted = wrong = visits = strangers = 0
-    for number in sets.progress(records, "visits"):
-        probes = pictures[number][1]
+    for name in sets.progress(records, "visits"):
+        probes = pictures[int(name)][1]
         people = [let_in(picture) for picture in probes]
-        visits, granted = visits + len(people), granted + people.count(str(number))
-        wrong += sum(person not in (None, str(number)) for person in people)
-        recogniser.remove(str(number))
+        visits, granted = visits + len(people), granted + people.count(name)
+        wrong += sum(person not in (None, name) for person in people)
+        recogniser.remove(name)
         strangers += let_in(probes[0]) is not None
-        recogniser.add(str(number), records[number])
+        recogniser.add(name, records[name])
     row = [f"{len(records)} of {len(pictures)}", str(visits), share(granted, visits), str(wrong)]
     header = ["Palms enrolled", "Visits", "Granted", "Wrong person", "Strangers let in"]
     return table(header, [[*row, f"{strangers} of {len(records)}"]])

@@ -1,7 +1,6 @@
 """`bench iris`: the iris and periocular matchers, their shipped densities, and the iris's vaults."""
 
 import json
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ from device.traits.periocular.trait import POPULATION, STEPS, PeriocularTrait
 from sim.bench.common import sets, trials
 from sim.bench.common.densities import fit_matcher
 from sim.bench.common.pairs import with_template
-from sim.bench.common.rates import equal_error_rate, false_rejects_at, share, table
+from sim.bench.common.rates import equal_error_rate, false_rejects_at, share, table, timed
 from sim.bench.common.sets import extract_all
 from sim.bench.papers.lbp import lbp_histograms, region
 from sim.bench.traits.iris import vault as iris_vault
@@ -76,12 +75,10 @@ def report(data: Path | None, fit_into: Path | None = None) -> Iterator[str]:
 
 
 def _measure(trait: Trait[Any], subjects: sets.Subjects) -> Measured:
-    started = time.process_time()
-    read = extract_all(subjects, lambda sample: with_template(trait, sample))
-    milliseconds = 1000 * (time.process_time() - started) / (len(subjects) * PICTURES)
+    milliseconds, read = timed(lambda: extract_all(subjects, lambda sample: with_template(trait, sample)))
     features = extract_all(read, lambda one: one[0])
     pairs = all_pairs(read, lambda a, b: trait.score(a[0], b[1]))
-    return Measured(features, milliseconds, pairs, _against_enrolled(trait, features))
+    return Measured(features, milliseconds / (len(subjects) * PICTURES), pairs, _against_enrolled(trait, features))
 
 
 def _against_enrolled(trait: Trait[Any], features: Sequence[Sequence[Any]]) -> Floats:
@@ -114,8 +111,7 @@ def _tails(measured: dict[str, Measured]) -> str:
     rows = []
     for trait, found in measured.items():
         strangers = [classes(found.enrolled, half)[1] for half in halves(len(found.enrolled))]
-        for half, tested in enumerate(strangers):
-            rows.append(trials.tail_row(f"{trait}, half {half + 1}", strangers[1 - half], tested, (1e-3, 1e-4)))
+        rows += trials.crossed_tail_rows(trait, strangers, (1e-3, 1e-4))
     genuine, impostor = classes(measured["iris"].enrolled)
     floor = fit_tail(impostor).score_at(AT_FLOOR)
     both = np.corrcoef(classes(measured["iris"].pairs)[1], classes(measured["periocular"].pairs)[1])[0, 1]

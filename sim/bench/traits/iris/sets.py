@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from device.errors import DoorvaultError
 from device.fusion.density import Floats
 from sim.bench.common import sets
+from sim.bench.common.sets import Item
 from sim.synthetic.bodies.iris import sample
-
-Item = TypeVar("Item")
-Features = TypeVar("Features")
 
 PICTURES, ENROLLED = 5, 3
 FEWEST_EYES, GENERATED = 8, 12

@@ -20,7 +20,7 @@ from device.traits.iris.trait import BLOCKS, STRENGTH, Iris, IrisTrait
 from device.vault.lock import lock, unlock
 from sim.bench.common import sets
 from sim.bench.common.rates import equal_error_rate, share, table
-from sim.bench.fusion.shipped_policy import FINGER, enrol, usable
+from sim.bench.fusion.shipped_policy import FINGER, enrolments, usable
 from sim.bench.papers import bch as iris_bch
 from sim.bench.papers import iris_cryptosystem as iris_thesis
 from sim.bench.traits.iris.guessing import Blocks, guessing_bits
@@ -180,13 +180,10 @@ def _rebuilt(part: Enrolment) -> bytes:
 def _with_finger(name: str, fingers: sets.Subjects, people: Sequence[Person]) -> Iterator[list[str]]:
     """Virtual people. The first row is the door's rule; the second is the thesis's, with every point of both."""
     touches = [usable([subject[n] for n in sets.PROBES]) for subject in fingers[: len(people)]]
-    enrolled = {}
-    for owner in range(len(touches)):
-        with suppress(Unusable):
-            enrolled[owner] = enrol(fingers[owner])
+    enrolled = list(enrolments(fingers[: len(people)], name))
     for union in (False, True):
         ks, points, alone, both, strangers, helped = [], [], [], [], [], []
-        for owner, finger in sets.progress(list(enrolled.items()), name):
+        for owner, finger in sets.progress(enrolled, name):
             k = THESIS_K if union else choose_k(finger.strength)
             iris = IRIS.enrol(people[owner].irises[:ENROLLED], None if union else k // 3)
             looks = [IRIS.select(look, iris.helper) for look in people[owner].irises[ENROLLED:]]
