@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -32,32 +32,16 @@ SETTINGS: dict[str, dict[str, Any]] = {
 GOOD_TRIES, POOR_TRIES = 8, 40
 
 
-@dataclass(frozen=True)
-class Result:
-    """How one visit of the tour ended."""
+def rescued(event: Event) -> bool:
+    """Whether the whole touch was judged and was not enough, and the face or a second touch then was."""
+    judged = [step.step for step in event.steps if step.result != "unusable"]
+    return event.kind == "granted" and "finger" in judged[:-1]
 
-    event: Event
-    pulse: float | None
-    """How long the strike was released, if it was."""
 
-    @property
-    def granted(self) -> bool:
-        return self.event.kind == "granted"
-
-    @property
-    def used_face(self) -> bool:
-        return "face" in self.event.traits
-
-    @property
-    def rescued(self) -> bool:
-        """The whole touch was judged and was not enough, and the face or a second touch then was."""
-        judged = [step.step for step in self.event.steps if step.result != "unusable"]
-        return self.granted and "finger" in judged[:-1]
-
-    def __str__(self) -> str:
-        if self.granted:
-            return f"granted to {self.event.person} on {' + '.join(self.event.traits)}"
-        return f"{self.event.kind}: {self.event.reason}"
+def in_words(event: Event) -> str:
+    if event.kind == "granted":
+        return f"granted to {event.person} on {' + '.join(event.traits)}"
+    return f"{event.kind}: {event.reason}"
 
 
 def show(data: Path | None, say: Say, tell: Say) -> None:
@@ -80,10 +64,10 @@ def show(data: Path | None, say: Say, tell: Say) -> None:
             _poor_touch(site, genuine, say)
             say("")
             say("3. A stranger")
-            _report(_visit(site, people.stranger), say)
+            _report(*_visit(site, people.stranger), say)
             say("")
             say(f"4. A stranger's finger, with a photo of {people.genuine[0].name}")
-            _report(_visit(site, replace(people.stranger, face=people.genuine[0].face)), say)
+            _report(*_visit(site, replace(people.stranger, face=people.genuine[0].face)), say)
             with site.service() as door:
                 events = door.log.verify().last
         if rig.unlocked:
@@ -96,10 +80,10 @@ def _good_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> N
     say("")
     say("1. A good touch")
     for visitor in itertools.islice(visitors, GOOD_TRIES):
-        result = _visit(site, visitor)
-        if result.granted and not result.used_face:
-            return _report(result, say)
-        say(f"   {visitor.name}: {result}; trying another touch")
+        event, pulse = _visit(site, visitor)
+        if event.kind == "granted" and "face" not in event.traits:
+            return _report(event, pulse, say)
+        say(f"   {visitor.name}: {in_words(event)}; trying another touch")
     return say("   None of these touches was enough by itself.")
 
 
@@ -109,11 +93,11 @@ def _poor_touch(site: SimulatedDoor, visitors: Iterator[Visitor], say: Say) -> N
     say("2. A poor touch: less and less of the finger, until it is not enough by itself")
     share = 0.5
     for visitor in itertools.islice(visitors, POOR_TRIES):
-        result = _visit(site, replace(visitor, touches=[graze(visitor.touches[0], share), visitor.touches[0]]))
-        say(f"   {visitor.name}, {share:.0%} of the print: {result}")
-        if result.rescued:
-            return _report(result, say)
-        share = share / 1.3 if result.granted else min(share * 1.2, 1.0)
+        event, pulse = _visit(site, replace(visitor, touches=[graze(visitor.touches[0], share), visitor.touches[0]]))
+        say(f"   {visitor.name}, {share:.0%} of the print: {in_words(event)}")
+        if rescued(event):
+            return _report(event, pulse, say)
+        share = share / 1.3 if event.kind == "granted" else min(share * 1.2, 1.0)
     return say("   None of these touches was rescued by the face or by a second touch.")
 
 
@@ -129,7 +113,8 @@ def graze(touch: Image, share: float) -> Image:
     return (pressed * grey + (1 - pressed) * np.percentile(grey, 90)).astype(np.uint8)
 
 
-def _visit(site: SimulatedDoor, visitor: Visitor) -> Result:
+def _visit(site: SimulatedDoor, visitor: Visitor) -> tuple[Event, float | None]:
+    """The event that was logged, and the seconds for which the strike was released, if it was."""
     rig, changes = site.rig, len(site.rig.lock_history)
     event = Event.model_validate(site.visit(visitor.touches, visitor.face))
     if event.kind == "granted":
@@ -137,13 +122,12 @@ def _visit(site: SimulatedDoor, visitor: Visitor) -> Result:
     times = [at for at, _ in rig.lock_history[changes:]]
     if times and (visitor.name is None or event.person != visitor.name):
         raise DoorvaultError(f"wrong grant: {visitor.name or 'a stranger'} was let in as {event.person}")
-    return Result(event, times[1] - times[0] if times else None)
+    return event, times[1] - times[0] if times else None
 
 
-def _report(result: Result, say: Say) -> None:
-    steps = result.event.steps
-    for step in steps:
-        path = result.event.path if step is steps[-1] else step.path
+def _report(event: Event, pulse: float | None, say: Say) -> None:
+    for step in event.steps:
+        path = event.path if step is event.steps[-1] else step.path
         say(f"   {step.step:17} {step.ms:4} ms   {' -> '.join(path or [step.result])}")
-    strike = f"strike released for {result.pulse:.1f} s" if result.pulse else "strike stayed locked"
-    say(f"   => {result}; {result.event.ms or 0} ms from the touch; {strike}")
+    strike = f"strike released for {pulse:.1f} s" if pulse else "strike stayed locked"
+    say(f"   => {in_words(event)}; {event.ms or 0} ms from the touch; {strike}")

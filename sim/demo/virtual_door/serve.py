@@ -14,7 +14,7 @@ from device.schema.enrolment import EnrolmentRequest
 from device.schema.people import PersonChanges
 from device.service.service import Service
 from sim.demo import cast
-from sim.demo.tour import Result, Say
+from sim.demo.tour import Say, in_words
 from sim.demo.virtual_door.building import Building
 from sim.demo.virtual_door.pages import Owner, blueprint
 from sim.demo.virtual_door.visits import FOB, Choice, Visits
@@ -43,7 +43,7 @@ def serve(port: int, say: Say, tell: Say, doors: int = 1) -> None:
             _populate(door, list(building.doors), say)
         building.settle()
         for who in ("resident-1", "stranger"):
-            say(f"{who} touches: {Result(visits.visit(Choice(next(iter(building.doors)), who)).event, None)}")
+            say(f"{who} touches: {in_words(visits.visit(Choice(next(iter(building.doors)), who)).event)}")
         say(f"The owner's account is {owner.name}, and its password is {owner.password}")
         say("The console and the virtual door are up, until Ctrl-C. This link signs you in:")
         say(f"http://127.0.0.1:{server.bind_addr[1]}/virtual-door/enter?key={owner.key}")

@@ -19,7 +19,7 @@ from device.traits.base import Sample, Unusable
 from device.traits.finger.extract import extract
 from firmware_bridge.base import Image
 from sim.demo.cast import RESIDENTS
-from sim.demo.tour import Result, graze
+from sim.demo.tour import graze, rescued
 from sim.hardware.window import press
 from sim.simulated_door import SimulatedDoor
 from sim.synthetic.portraits import portrait
@@ -74,7 +74,7 @@ class Outcome:
 
     @property
     def rescued(self) -> bool:
-        return Result(self.event, None).rescued
+        return rescued(self.event)
 
 
 class Visits:
