@@ -26,6 +26,8 @@ CHAFF_DRAWS = 3  # that are tried before a finger is called too weak
 UNMISTAKABLE = 60.0  # nats of fit
 SAME_WORD = 9.0
 """The nats that a sketch must add to a touch's fit for the touch to be taken as its owner's."""
+OTHER_WORD = -3.0
+"""A sketch takes 8 to 20 nats from a look-alike's good fit, and adds 10 to 50 to its owner's."""
 FADE = 2.3
 """Beyond LIKELY_FIT, a stranger's finger fits e times more rarely for each further 2.3 nats."""
 
@@ -194,6 +196,12 @@ def _decodes(search: Search, record: Record) -> bool:
     return any(guess.confirmed and guess.evidence - guess.fit > SAME_WORD for guess in search.best_guesses(record))
 
 
+def _refuted(search: Search, record: Record) -> bool:
+    """Whether the record's sketch shows that the touches only resemble its finger. A polynomial vault shows nothing."""
+    guesses = search.best_guesses(record)
+    return bool(guesses) and all(guess.evidence - guess.fit < OTHER_WORD for guess in guesses)
+
+
 def _owners(gallery: Gallery, touches: Sequence[Any]) -> Iterator[str]:
     """Who has already enrolled this finger. Two vaults of one finger would give away their chaff."""
     search = Search(gallery, [Probe(touch) for touch in touches], {}, SketchOpener(gallery.traits.key))
@@ -205,7 +213,8 @@ def _owners(gallery: Gallery, touches: Sequence[Any]) -> Iterator[str]:
     # rises with their number, and errs towards a false clash, which only costs choosing another finger.
     shut = {r.person for r in gallery.records.values() if isinstance(r.lock, Lock) and r.needs_more_than_a_finger}
     suspect = LIKELY_FIT + FADE * math.log(max(len(shut), 1))
-    fitting = (person for person, fit in fits.items() if fit > (suspect if person in shut else UNMISTAKABLE))
+    alike = (person for person, fit in fits.items() if fit > (suspect if person in shut else UNMISTAKABLE))
+    fitting = (person for person in alike if not _refuted(search, gallery.records[person]))
     opening = (
         opened.record.person
         for opened in search.openings()

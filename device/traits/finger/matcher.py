@@ -22,7 +22,7 @@ from device.traits.finger.descriptors import Descriptors, compare, describe
 from device.traits.finger.extract import Print
 from device.traits.finger.ridges import CELL, Plane
 from device.traits.finger.texture import PHASES
-from device.traits.finger.warp import DRAGGED, SUPPLE, UNMISTAKABLE, Floats, grow, grow_each, shortlists, wrap
+from device.traits.finger.warp import CONCLUSIVE, DRAGGED, SUPPLE, Floats, grow, grow_each, shortlists, wrap
 
 LOWEST = -30.0
 MOST_TURN = 1.3  # radians
@@ -149,7 +149,7 @@ def _best_pairing(
     best, best_partner = LOWEST, np.full(len(a), -1, np.intp)
     for seed in seeds:
         i, j = seed // len(b), seed % len(b)
-        if best > UNMISTAKABLE and best_partner[i] == j:
+        if best > CONCLUSIVE and best_partner[i] == j:
             continue
         turn = wrap(b[j, 2] - a[i, 2])
         partner, score = grow(a, prior, b, affinity, listed, i, j)

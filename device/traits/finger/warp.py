@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 
 TWIST = 0.16  # radians: how far the same minutia turns between touches
 SHORTLIST = 48
-UNMISTAKABLE = 45.0  # nats of evidence for a pairing
+CONCLUSIVE = 45.0  # nats of evidence for a pairing
 FREE = 1e4  # the variance of the shift, which is as good as unknown
 
 
@@ -67,12 +67,12 @@ def grow_each(
 ) -> tuple[NDArray[np.intp], Floats]:
     """Calls `grow` for each seed, which is a flat index into `affinity`. Returns a row of partners for each.
 
-    A seed that is part of an unmistakable pairing would only grow that again, and so is given a copy of it.
+    A seed that is part of a conclusive pairing would only grow that again, and so is given a copy of it.
     """
     partners, evidence, best = np.empty((len(seeds), len(source)), np.intp), np.empty(len(seeds)), 0
     for n, seed in enumerate(seeds):
         i, j = divmod(seed, len(target))
-        if n and evidence[best] > UNMISTAKABLE and partners[best, i] == j:
+        if n and evidence[best] > CONCLUSIVE and partners[best, i] == j:
             partner, evidence[n] = partners[best], evidence[best]
         else:
             partner, evidence[n] = grow(source, prior, target, affinity, listed, i, j, slack)
