@@ -30,9 +30,10 @@ RANK_WEIGHT = 3.0  # nats against a vault for each e times further down the shor
 SUPPORTED = 3  # more, named by each auxiliary trait
 DECODED = 3
 WORTH_SEARCHING = 12.0  # nats at which the best vault is searched thoroughly while the image is still arriving
-CONVINCING = 30.0  # nats; a stranger's whole touch earns about 10, and seldom 25
+CONVINCING = 30.0  # nats; a stranger's whole touch earns about 15, and this much once in 50
+OWNERS_FIT = 35.0  # nats at which the fit alone shows that a touch is the owner's
 LIKELY_FIT = 22.0
-"""In nats. On one sensor, a stranger's finger fits a vault this well about once in 50 touches."""
+"""In nats. On one sensor, a stranger's finger fits a polynomial vault this well about once in 50 touches."""
 
 
 @dataclass(repr=False, eq=False)
@@ -91,7 +92,7 @@ class Search:
         if not (record := self.gallery.records.get(person)):
             return False
         # A sketch can bear out a weaker fit, so there the fit alone must be one that strangers very seldom reach.
-        bar = CONVINCING if isinstance(record.lock, SketchLock) else LIKELY_FIT
+        bar = OWNERS_FIT if isinstance(record.lock, SketchLock) else LIKELY_FIT
         fits = any(fit > bar for _, fit in replace(self, only=person).fits())
         return fits or any(guess.confirmed for guess in self.best_guesses(record))
 
