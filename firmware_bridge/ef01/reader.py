@@ -13,7 +13,7 @@ from firmware_bridge.ef01.upload import ImageAssembler, Shape, unpack
 USUAL_SHAPES = [(288, 256), (192, 192)]
 PACKET_128 = 2  # the factory size; 32-byte packets take a quarter longer, and 256 would save only 4%
 UPLOAD_TRIES = 3
-ROWS_A_YIELD = 16
+ROWS_A_YIELD = 4  # A row takes 12 ms at 115200 baud, and a look at the image waits for the next yield.
 RECONNECT_SECONDS = 1.0
 SLOW_POLL_SECONDS = 1.0
 DRAIN_SECONDS = 0.1

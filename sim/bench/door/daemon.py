@@ -17,8 +17,8 @@ from device.store.store import Store
 from device.traits.base import Sample
 from device.traits.face.models import fetch
 from sim.bench.common import sets
-from sim.bench.common.people import Person
 from sim.bench.common.rates import table
+from sim.bench.door.guided import Resident
 from sim.hardware import Rig
 from sim.hardware.models import R307
 from sim.simulated_door import DOORVAULT, SimulatedDoor
@@ -31,7 +31,7 @@ IDLE_SECONDS = 20
 PACED_VISITS = 40
 
 
-def report(records: Sequence[tuple[str, bytes]], visitors: Sequence[Person]) -> str:
+def report(records: Sequence[tuple[str, bytes]], visitors: Sequence[Resident]) -> str:
     if not visitors:
         return "The daemon was not measured, because nobody could be enrolled."
     with ExitStack() as stack:
@@ -98,7 +98,7 @@ def _fill(door: SimulatedDoor, records: Sequence[tuple[str, bytes]]) -> None:
             store.people.set_record(name, record)
 
 
-def _paced_visits(door: SimulatedDoor, people: Sequence[Person]) -> Iterator[float]:
+def _paced_visits(door: SimulatedDoor, people: Sequence[Resident]) -> Iterator[float]:
     """For each visit, how much of the image had been sent when the door opened; infinity if it did not."""
     rig = door.rig
     door.visit([Finger(0).impression(0)])  # a sensor that cannot say its size streams only from its second image

@@ -14,7 +14,7 @@ from sim.bench.common import crowd, sets
 from sim.bench.common.peer import MISSING, Nbis
 from sim.bench.common.people import Person, attend, enrol, pair, read_faces
 from sim.bench.common.rates import share, table, timed
-from sim.bench.door import daemon, ranking
+from sim.bench.door import daemon, guided, ranking
 from sim.synthetic.portraits import models_dir
 
 RESIDENTS = 40
@@ -49,8 +49,16 @@ def report(
     yield table([*header, "NBIS, p50 ms", "NBIS ÷ owner"], rows)
     yield f"NBIS was timed on {PEER_GALLERY:,} plain templates, and scaled to each size." if nbis else f"{MISSING}."
     yield ranking.report(fingers, generated, sizes, sample)
-    everyone = [*records.items(), *generated][: min(DAEMON_PEOPLE, max(sizes))]
-    yield daemon.report(everyone, [person for person in residents if person.name in records][: len(everyone)])
+    visitors = _on_serial_sensor([person.touches for person in residents], faces)[: max(sizes)]
+    everyone = [*((one.name, one.record) for one in visitors), *generated][: min(DAEMON_PEOPLE, max(sizes))]
+    yield daemon.report(everyone, visitors)
+
+
+def _on_serial_sensor(fingers: sets.Subjects, faces: sets.Subjects) -> list[guided.Resident]:
+    """The people as they are enrolled on the daemon's own sensor, whose smaller window gives smaller vaults."""
+    sensor = guided.Sensor("R307", sets.through_window(fingers, sets.WINDOWS["256×288"]), fingers)
+    recogniser, people = load_recogniser(models_dir()), pair(sensor.subjects, faces)
+    return [resident for n, person in enumerate(people) if (resident := guided.enrol(recogniser, sensor, n, person))]
 
 
 def _extraction(nbis: Nbis | None, name: str, subjects: sets.Subjects) -> list[str]:
