@@ -223,10 +223,8 @@ class Attempt:
 
     def _replayed(self, opened: Opened, touches: list[Probe]) -> bool:
         """A digest may be of either finger, and the two may have been enrolled by different extractors."""
-        gallery, record = self._gallery, opened.record
-        seen = [
-            gallery.as_enrolled(t.features, record, slot) for t in touches for slot in gallery.primary_slots(record)
-        ]
+        record, slots = opened.record, self._gallery.primary_slots(opened.record)
+        seen = [self._gallery.as_enrolled(touch.features, record, slot) for touch in touches for slot in slots]
         return any(self.traits.key.repeats(features, digest) for features in seen for digest in opened.secrets.digests)
 
     def _overrule(self, walked: Walk, reason: Reason) -> Verdict:
