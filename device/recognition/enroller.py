@@ -27,7 +27,10 @@ UNMISTAKABLE = 60.0  # nats of fit
 SAME_WORD = 9.0
 """The nats that a sketch must add to a touch's fit for the touch to be taken as its owner's."""
 OTHER_WORD = -3.0
-"""A sketch takes 8 to 20 nats from a look-alike's good fit, and adds 10 to 50 to its owner's."""
+"""If a sketch changes a touch's fit by fewer nats than this, the touch is of another finger.
+
+It usually takes 8 to 20 nats from a look-alike's good fit, and adds 10 to 50 to its owner's.
+"""
 FADE = 2.3
 """Beyond LIKELY_FIT, a stranger's finger fits e times more rarely for each further 2.3 nats."""
 

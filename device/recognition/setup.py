@@ -56,7 +56,7 @@ def warm_up() -> None:
     recogniser.attempt().offer("finger", _pattern(15))
     touch, record = traits.key.extract(_pattern(20)), recogniser.gallery.records["pattern"]
     SketchOpener(traits.key).guesses(record, "finger", [touch], thorough=True)
-    FingerTrait().as_earlier(touch)
+    FingerTrait().as_earlier(touch)  # The Gabor filter has a kernel of its own, which older records need.
 
 
 def compile_all() -> None:

@@ -22,7 +22,10 @@ FEWEST_MINUTIAE = 5
 FEWEST_REAL, MOST_REAL = 11, 48
 REAL_IN_A_TOUCH = 25  # how many real points one touch should cover
 AREA_EACH, ALWAYS_ROOM = 8.0, 21
-"""Denser points give away more than they add, so each has this many mm², except that a small finger still gets 21."""
+"""The mm² of finger for each real point, and the number of points that even a small finger may have.
+
+Points that lie closer together give a thief more than they add to the vault.
+"""
 FLOORS = ((320, 40), (240, 36), (0, 30))
 """The least width of a sensor, in pixels at 500 dpi, and the least strength in bits of a vault that is made on it."""
 THOROUGH_SEEDS, FIRST_GUESSES = 160, 32
